@@ -1,0 +1,36 @@
+"""Hybrid retrieval for RAG: BM25 and Qdrant, fused and reranked, in Chinese and English."""
+
+from hybrid_rag.analysis import Analyzer
+from hybrid_rag.documents import Document
+from hybrid_rag.errors import HybridRagError
+from hybrid_rag.fusion.auto import Auto
+from hybrid_rag.fusion.linear import Linear
+from hybrid_rag.fusion.rrf import RRF
+from hybrid_rag.index import HybridIndex
+from hybrid_rag.models.cross_encoder import CrossEncoder
+from hybrid_rag.models.embedder import Embedder
+from hybrid_rag.postprocessors.mmr import MMR
+from hybrid_rag.postprocessors.rerank import Rerank
+from hybrid_rag.rankings import Hit, Ranking, Request
+from hybrid_rag.retrievers.rank_bm25 import RankBM25
+from hybrid_rag.stages import Gather, Stage
+
+__all__ = [
+    "MMR",
+    "RRF",
+    "Analyzer",
+    "Auto",
+    "CrossEncoder",
+    "Document",
+    "Embedder",
+    "Gather",
+    "Hit",
+    "HybridIndex",
+    "HybridRagError",
+    "Linear",
+    "RankBM25",
+    "Ranking",
+    "Request",
+    "Rerank",
+    "Stage",
+]

@@ -1,0 +1,5 @@
+"""Text to terms."""
+
+from hybrid_rag.analysis.analyzer import Analyzer
+
+__all__ = ["Analyzer"]

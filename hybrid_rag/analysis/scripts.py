@@ -1,0 +1,24 @@
+"""Cuts a text into runs that each need one kind of analysis."""
+
+import regex
+
+_HAN = r"\p{Han}"
+# Written without spaces or, as Korean, with particles joined to the words.
+_UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\p{Hiragana}\p{Katakana}\p{Hangul}ー"
+LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_HAN}{_UNSPACED}]]"
+
+_NUMBER = rf"\d{{1,3}}(?:,\d{{3}})++(?:\.\d+)?(?!{LETTER})"
+_SIGNS = r"(?<=\p{L})(?:\+\+|[+#](?!\d))(?!\p{Latin})"  # C++17 and C#, but not a+b or PR#12
+_WORD = rf"{LETTER}++(?:(?:[-.']|_++){LETTER}++)*+(?:{_SIGNS})?"
+
+# Groups: Chinese, another script without spaces, a word or identifier, an emoji.
+RUN = regex.compile(
+    rf"({_HAN}+)|([[{_UNSPACED}]--\p{{P}}]+)|({_NUMBER}|{_WORD})|(\p{{Emoji_Presentation}})",
+    regex.V1,
+)
+ALL_HAN = regex.compile(rf"{_HAN}+")
+
+
+def ngrams(run: str) -> list[str]:
+    """Pairs and triples of characters, for a script that no dictionary here can cut."""
+    return [run[i : i + n] for n in (2, 3) for i in range(len(run) - n + 1)] or [run]

@@ -1,0 +1,83 @@
+"""The terms of one word or identifier, in a script that has spaces."""
+
+from collections.abc import Iterator
+
+import regex
+import Stemmer
+
+from hybrid_rag.analysis.folding import unaccented
+from hybrid_rag.errors import InputError
+from hybrid_rag.threads import Lock
+
+MAX_TERM = 256  # longer runs are data, such as base64, and are known by their start
+
+# Ever finer ways to cut an identifier. A dot between digits belongs to a number.
+_CUTS = (
+    regex.compile(r"(?<!\d)\.|\.(?!\d)"),
+    regex.compile(r"[-_']+"),
+    regex.compile(
+        r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})"  # get|User, HTTP|Server
+        r"|(?<=[\p{L}\p{M}])(?=\d)|(?<=\d)(?=\p{L})|[+#]+"  # X|200|Pro, C|++
+    ),
+)
+_JOINERS = regex.compile(r"(?<!\d)[-_.]+|[-_.]+(?!\d)")
+_PROSE = regex.compile(r"[\p{L}\p{M}'-]+")
+_GROUPED_NUMBER = regex.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?")
+_ISO_CODES = {"zh": "english", "chinese": "english"}  # mixed text: its Latin words are English
+
+
+def snowball_language(language: str) -> str:
+    """The name that Snowball knows a language by; ISO 639 codes work too."""
+    name = _ISO_CODES.get(language.lower(), language.lower())
+    try:
+        Stemmer.Stemmer(name)
+    except (KeyError, UnicodeError):
+        known = ", ".join(Stemmer.algorithms())
+        raise InputError(f"No stemmer for {language!r}. Pass None or one of: {known}.") from None
+    return "english" if name in ("en", "eng") else name
+
+
+class Words:
+    def __init__(self, language: str | None, stopwords: frozenset[str]) -> None:
+        self._stemmer = Stemmer.Stemmer(language, 0) if language else None
+        self._stopwords = stopwords
+        self._lock = Lock()  # a Snowball stemmer has state
+
+    def stem(self, word: str) -> str:
+        word = word.casefold()
+        if self._stemmer is not None:
+            with self._lock:
+                word = self._stemmer.stemWord(word)
+        return unaccented(word)
+
+    def terms(self, word: str) -> list[str]:
+        """A word's stem; or an identifier whole, without its separators, and in parts."""
+        word = word[:MAX_TERM]
+        if word.endswith(("'s", "'S")):
+            word = word[:-2]
+        if word.isalpha() and (word[1:].islower() or word.isupper() or len(word) == 1):
+            return self._plain(word)
+        if word.casefold() in self._stopwords:
+            return []
+        if "," in word and _GROUPED_NUMBER.fullmatch(word):
+            return [word.replace(",", "")]
+        return list(dict.fromkeys(filter(None, self._identifier(word, 0))))
+
+    def _plain(self, word: str) -> list[str]:
+        # In capitals it may be a name: IT, WHO, vitamin A.
+        stopped = word.casefold() in self._stopwords and not word.isupper()
+        return [] if stopped else [self.stem(word)]
+
+    def _identifier(self, word: str, level: int) -> Iterator[str]:
+        if level == len(_CUTS):
+            yield from self._plain(word) if _PROSE.fullmatch(word) else [word.casefold()]
+            return
+        parts = [part for part in _CUTS[level].split(word) if part]
+        if parts != [word]:
+            if _PROSE.fullmatch(word):  # e-mail and iPhones meet email and iphone
+                yield self.stem(word.replace("-", ""))
+            else:
+                yield word.casefold()
+                yield _JOINERS.sub("", word).casefold()
+        for part in parts:
+            yield from self._identifier(part, level + 1)

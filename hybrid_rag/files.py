@@ -1,0 +1,28 @@
+"""Where caches go, and how they are written."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+def cache_folder() -> Path:
+    """The user's cache of model graphs: `HYBRID_RAG_CACHE`, or the platform's usual place."""
+    from platformdirs import user_cache_dir
+
+    return Path(os.environ.get("HYBRID_RAG_CACHE") or user_cache_dir("hybrid-rag"))
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Write a file that readers see whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{path.name}.{secrets.token_hex(8)}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

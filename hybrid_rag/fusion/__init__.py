@@ -1,0 +1,1 @@
+"""Stages that make one ranking from several."""

@@ -1,0 +1,7 @@
+"""The default fusion."""
+
+from hybrid_rag.fusion.linear import Linear
+
+
+class Auto(Linear):
+    pass

@@ -1,0 +1,72 @@
+"""The inverted index as of one commit: a few segments, and exact statistics of the live rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hybrid_rag.lexical.segment import Analyzed, Mask, Segment, build, merge
+
+GROWTH = 4  # each segment is this many times the size of the next, so there are few
+
+
+class Vocabulary(dict[str, int]):
+    """Numbers terms as they come. It only grows, so every later state can share it."""
+
+    def __missing__(self, term: str) -> int:
+        number = self[term] = len(self)
+        return number
+
+
+@dataclass(frozen=True)
+class Postings:
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)
+    segments: tuple[Segment, ...] = ()
+    retired: tuple[int, ...] = ()  # per segment: rows that it holds and that are no longer live
+    live: Mask = field(default_factory=lambda: np.zeros(0, np.bool_))
+    documents: int = 0
+    lengths: tuple[int, int] = (0, 0)  # the live rows' terms: in bodies, in titles
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary, segment: Segment, live: Mask) -> "Postings":
+        body, title = segment.lengths.sum(axis=0).tolist()
+        return cls(vocabulary, (segment,), (0,), live, int(np.count_nonzero(live)), (body, title))
+
+    def advanced(self, live: Mask, analyzed: Iterable[Analyzed]) -> "Postings":
+        """The state whose live rows are `live`, given the live ones among its new rows."""
+        known = len(self.live)
+        gone = np.flatnonzero(self.live > live[:known])
+        lengths: NDArray[np.int64] = np.array(self.lengths)
+        segments, retired = list(self.segments), list(self.retired)
+        for i, segment in enumerate(segments if len(gone) else ()):
+            rows = gone[(gone >= segment.first) & (gone < segment.end)] - segment.first
+            lengths -= segment.lengths[rows].sum(axis=0, dtype=np.int64)
+            retired[i] += len(rows)
+            if retired[i] > len(segment.lengths) // GROWTH:
+                segments[i], retired[i] = merge([segment], live), 0
+        if len(live) > known:
+            segments.append(build(known, len(live), analyzed, self.vocabulary))
+            retired.append(0)
+            lengths += segments[-1].lengths.sum(axis=0, dtype=np.int64)
+        start = _merge_from(segments)
+        if start < len(segments) - 1:
+            segments[start:], retired[start:] = [merge(segments[start:], live)], [0]
+        documents, totals = int(np.count_nonzero(live)), (int(lengths[0]), int(lengths[1]))
+        return Postings(self.vocabulary, tuple(segments), tuple(retired), live, documents, totals)
+
+    def merged(self) -> "Postings":
+        if len(self.segments) <= 1 and not any(self.retired):
+            return self
+        return replace(self, segments=(merge(self.segments, self.live),), retired=(0,))
+
+
+def _merge_from(segments: list[Segment]) -> int:
+    """The first of the trailing segments that are too near in size to stay apart."""
+    start = len(segments) - 1
+    while start > 0:
+        earlier = segments[start - 1]
+        if len(earlier.lengths) >= GROWTH * (segments[-1].end - earlier.end):
+            break
+        start -= 1
+    return start

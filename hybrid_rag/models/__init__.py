@@ -1,0 +1,1 @@
+"""Embedders and cross-encoders, and the runtimes that they run on."""

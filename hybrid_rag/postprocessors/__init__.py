@@ -1,0 +1,1 @@
+"""Stages that take one ranking and give another."""

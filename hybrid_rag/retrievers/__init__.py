@@ -1,0 +1,1 @@
+"""Legs: the stages that find candidates."""

@@ -1,0 +1,67 @@
+"""The keyword leg."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from hybrid_rag.documents import Document
+from hybrid_rag.lexical.formula import BM25Parameters
+from hybrid_rag.rankings import Evidence, Ranking, Request
+from hybrid_rag.stages import Stage
+from hybrid_rag.stores.contract import Analyze, Snapshot, Store, TermSearch
+
+
+@dataclass(frozen=True)
+class BM25(Stage[Request, Ranking]):
+    """BM25 on exact live statistics. A document that matches no term is never returned."""
+
+    store: Store = field(repr=False)
+    parameters: BM25Parameters
+
+    def run(self, batch: Sequence[Request]) -> list[Ranking]:
+        return [self._rank(request) for request in batch]
+
+    def _rank(self, request: Request) -> Ranking:
+        snapshot = request.pin(self.store, self.store.snapshot)
+        terms = Counter(self.store.analyzer(request.query))
+        search = snapshot.search_terms(terms, self.parameters)
+        evidence = TermEvidence(snapshot, search, list(terms), self.store.analyzer)
+        return Ranking(
+            request, search.best(request.filter, request.depth), name="bm25", evidence=evidence
+        )
+
+
+@dataclass
+class TermEvidence(Evidence):
+    snapshot: Snapshot
+    search: TermSearch
+    terms: Sequence[str]
+    analyzer: Analyze
+
+    def documents(self, ids: Sequence[str]) -> Mapping[str, Document]:
+        return self.snapshot.documents(ids)
+
+    def score(self, ids: Sequence[str]) -> dict[str, float]:
+        return dict(zip(ids, self.search.shares(ids).sum(axis=1).tolist(), strict=True))
+
+    def explain(self, ids: Sequence[str]) -> dict[str, dict[str, Any]]:
+        return {
+            id: {
+                "score": sum(shares),
+                "terms": {t: s for t, s in zip(self.terms, shares, strict=True) if s},
+            }
+            for id, shares in zip(ids, self.search.shares(ids).tolist(), strict=True)
+        }
+
+    def best_windows(self, document: Document, spans: Sequence[tuple[int, int]]) -> list[int]:
+        """The two that hold most of the query's IDF."""
+        content, idf = (
+            document.content,
+            dict(zip(self.terms, self.search.idf.tolist(), strict=True)),
+        )
+        masses = [
+            sum(map(idf.__getitem__, sorted(idf.keys() & self.analyzer(content[a:b]))))
+            for a, b in spans
+        ]
+        return [i for i in sorted(range(len(spans)), key=lambda i: -masses[i])[:2] if masses[i]]

@@ -1,0 +1,74 @@
+"""A leg with rank-bm25's own scores, for those who must keep them."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from hybrid_rag.errors import InputError
+from hybrid_rag.filters import matches
+from hybrid_rag.rankings import Ranking, Request
+from hybrid_rag.stages import Stage
+from hybrid_rag.stores.contract import Analyze, Snapshot, Store
+
+_CLASSES = {"okapi": "BM25Okapi", "l": "BM25L", "plus": "BM25Plus"}
+
+
+class HasStore(Protocol):
+    @property
+    def store(self) -> Store: ...
+
+
+class RankBM25(Stage[Request, Ranking]):
+    """rank-bm25's "okapi", "l" or "plus" over an index, with its `k1`, `b`, `epsilon` or `delta`.
+
+    `analyzer` defaults to the index's; `str.split` gives LangChain's scores. The library cannot
+    be updated, so the first search after each write builds it again.
+    """
+
+    def __init__(
+        self,
+        index: HasStore,
+        variant: str = "okapi",
+        *,
+        analyzer: Analyze | None = None,
+        **parameters: float,
+    ) -> None:
+        import rank_bm25
+
+        if variant.lower() not in _CLASSES:
+            raise InputError(f"variant must be 'okapi', 'l' or 'plus', not {variant!r}.")
+        self._class = getattr(rank_bm25, _CLASSES[variant.lower()])
+        try:
+            self._class([["term"]], **parameters)
+        except TypeError as error:
+            raise InputError(f"rank-bm25's {variant} does not take {parameters}.") from error
+        self._store, self._parameters = index.store, parameters
+        self._analyzer = analyzer or index.store.analyzer
+        self._built: tuple[Snapshot, Any, Any] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_built": None}
+
+    def run(self, batch: Sequence[Request]) -> list[Ranking]:
+        return [self._rank(request) for request in batch]
+
+    def _rank(self, request: Request) -> Ranking:
+        _, documents, model = self._build(request.pin(self._store, self._store.snapshot))
+        terms = list(self._analyzer(request.query))
+        scored = (
+            zip(documents, model.get_scores(terms), model.doc_freqs, strict=True) if model else ()
+        )
+        found = sorted(
+            (-score, document.id)
+            for document, score, counts in scored
+            if not counts.keys().isdisjoint(terms) and matches(request.filter, document)
+        )
+        return Ranking(request, {id: -score for score, id in found[: request.depth]}, name="bm25")
+
+    def _build(self, snapshot: Snapshot) -> tuple[Snapshot, Any, Any]:
+        built = self._built
+        if built is None or built[0] is not snapshot:
+            documents = list(snapshot.scan())
+            corpus = [list(self._analyzer(document.content)) for document in documents]
+            model = self._class(corpus, **self._parameters) if any(corpus) else None
+            built = self._built = snapshot, documents, model
+        return built

@@ -1,0 +1,89 @@
+"""Reconciles the arguments that an index is opened with and the settings that it has stored."""
+
+import hashlib
+import json
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cache
+from typing import Any
+
+from hybrid_rag.analysis import Analyzer
+from hybrid_rag.analysis.chinese import segmenter_fingerprint
+from hybrid_rag.arguments import DEFAULT
+from hybrid_rag.errors import InputTypeError, SettingsError
+from hybrid_rag.lexical.formula import BM25Parameters
+from hybrid_rag.models.vectorizer import Vectorizer
+from hybrid_rag.stores.contract import Analyze
+
+ANALYSIS_VERSION = 1  # raise it when any text's terms change, so that saved postings are rebuilt
+
+
+@dataclass(frozen=True)
+class Settings:
+    analyzer: Analyze
+    parameters: BM25Parameters
+    vectorizer: Vectorizer | None
+    fingerprint: str | None  # of everything that decides a text's terms
+    changes: dict[str, Any]  # to be stored
+
+
+def resolve(
+    stored: Mapping[str, Any], embedder: Any, analyzer: Analyze | None, **bm25: float | None
+) -> Settings:
+    """What is given wins and is stored, but no embedder takes over another's vectors."""
+    given = {name: value for name, value in bm25.items() if value is not None}
+    parameters = BM25Parameters(**{**stored.get("bm25", {}), **given})
+    analyzer = _stored_analyzer(stored.get("analyzer")) if analyzer is None else analyzer
+    described = _describe(analyzer)
+    wanted: dict[str, Any] = {"bm25": asdict(parameters), "analyzer": described}
+
+    record, vectorizer = stored.get("embedder"), None
+    if embedder is not None and not (embedder is DEFAULT and "embedder" in stored and not record):
+        vectorizer = Vectorizer(embedder, record)
+    if vectorizer is not None and record and "dimensions" in stored:
+        vectorizer.check(record, load=False)
+        if vectorizer.record["options"] is not None:  # the same model may have moved
+            wanted["embedder"] = {**record, **vectorizer.record}
+    elif vectorizer is not None or not record:
+        wanted["embedder"] = vectorizer and vectorizer.record
+
+    changes = {key: value for key, value in wanted.items() if stored.get(key, DEFAULT) != value}
+    return Settings(analyzer, parameters, vectorizer, _fingerprint(described), changes)
+
+
+def _stored_analyzer(described: Mapping[str, Any] | None) -> Analyzer:
+    if described is None:
+        return Analyzer()
+    if described["segmenter"] or described["function"]:
+        own = described["function"] or "Analyzer(segmenter=...)"
+        raise SettingsError(f"The index was built with your own {own}. Pass it again as analyzer=.")
+    return Analyzer(**described["arguments"])
+
+
+def _describe(analyzer: Analyze) -> dict[str, Any]:
+    if type(analyzer) is Analyzer:
+        segmenter = analyzer.segmenter and segmenter_fingerprint(analyzer.segmenter)
+        return {"arguments": analyzer.settings, "segmenter": segmenter, "function": None}
+    if not callable(analyzer):
+        kind = type(analyzer).__name__
+        raise InputTypeError(
+            f"analyzer must be an Analyzer or a function from text to terms, not a {kind}."
+        )
+    name = getattr(analyzer, "__qualname__", type(analyzer).__name__)
+    return {"arguments": None, "segmenter": None, "function": name}
+
+
+def _fingerprint(described: Mapping[str, Any]) -> str | None:
+    """None for a user's function: nothing would show that it had been edited."""
+    if described["function"]:
+        return None
+    libraries = _library_versions()
+    return hashlib.sha256(json.dumps([described, libraries, ANALYSIS_VERSION]).encode()).hexdigest()
+
+
+@cache
+def _library_versions() -> list[str]:
+    from importlib.metadata import version
+
+    return [unicodedata.unidata_version, *map(version, ("PyStemmer", "rjieba", "opencc", "regex"))]

@@ -1,0 +1,172 @@
+"""Stages, and the two ways to combine them: one after another, and side by side."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from hybrid_rag import filters
+from hybrid_rag.arguments import strings, whole_number
+from hybrid_rag.errors import InputError, InputTypeError, SnapshotExpiredError
+from hybrid_rag.filters import FilterLike
+from hybrid_rag.progress import in_batches
+from hybrid_rag.rankings import DEFAULT_DEPTH, Hit, Ranking, Request
+from hybrid_rag.vectors import unit_rows
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+Next = TypeVar("Next")
+
+MAX_QUERY_CHARACTERS = 100_000
+MAX_HITS = 1_000_000_000
+
+
+class Searchable(ABC):
+    """Gives `search` and the async forms to whatever has `search_batch`."""
+
+    @abstractmethod
+    def search_batch(self, queries: Iterable[str], k: int = 10) -> list[list[Hit]]: ...
+
+    def search(self, query: str, k: int = 10, *, vector: Any = None, **options: Any) -> list[Hit]:
+        """The best k hits. `vector` is a ready query vector; see `search_batch` for the rest."""
+        if not isinstance(query, str):
+            kind = type(query).__name__
+            raise InputTypeError(
+                f"The query must be a string, not a {kind}; search_batch takes a list."
+            )
+        if vector is not None:
+            options["vectors"] = [vector]
+        return self.search_batch([query], k, **options)[0]
+
+    async def asearch(self, query: str, k: int = 10, **options: Any) -> list[Hit]:
+        """`search`, in a thread, so that the event loop keeps running."""
+        import asyncio
+
+        return await asyncio.to_thread(self.search, query, k, **options)
+
+    async def asearch_batch(
+        self, queries: Iterable[str], k: int = 10, **options: Any
+    ) -> list[list[Hit]]:
+        import asyncio
+
+        return await asyncio.to_thread(self.search_batch, queries, k, **options)
+
+
+class Stage(Searchable, Generic[In, Out]):
+    """One step of a search. A chain that takes requests and ends in a ranking can be searched."""
+
+    @abstractmethod
+    def run(self, batch: Sequence[In]) -> list[Out]:
+        """Return one output per input, in input order."""
+
+    def __rshift__(self, then: "Stage[Out, Next]") -> "Stage[In, Next]":
+        return Chain(self, then) if isinstance(then, Stage) else NotImplemented
+
+    def search_batch(
+        self,
+        queries: Iterable[str],
+        k: int = 10,
+        *,
+        filter: FilterLike = None,
+        candidates: int | None = None,
+        vectors: Any = None,
+    ) -> list[list[Hit]]:
+        """The best k hits for each query. Each leg returns `candidates` documents, or k if more."""
+        texts, k = strings(queries, "queries"), whole_number(k, "k", 0, MAX_HITS)
+        if max(map(len, texts), default=0) > MAX_QUERY_CHARACTERS:
+            raise InputError(f"A query is over {MAX_QUERY_CHARACTERS:,} characters.")
+        depth = (
+            DEFAULT_DEPTH
+            if candidates is None
+            else whole_number(candidates, "candidates", 1, MAX_HITS)
+        )
+        parsed = filters.parse(filter)
+        ready: Any = (
+            [None] * len(texts)
+            if vectors is None or not texts
+            else unit_rows(vectors, len(texts), "The query")
+        )
+        requests = [Request(t, parsed, max(depth, k), v) for t, v in zip(texts, ready, strict=True)]
+        return [
+            hits
+            for batch in in_batches(requests, 64, "Searching")
+            for hits in self._answer(batch, k)
+        ]
+
+    def _answer(self, requests: Sequence[Any], k: int, retries: int = 3) -> list[list[Hit]]:
+        snapshots: dict[object, Any] = {}
+        for request in requests:
+            request.snapshots = snapshots
+        try:
+            return [as_ranking(output, "The chain").top(k) for output in self.run(requests)]
+        except SnapshotExpiredError:
+            if not retries:
+                raise
+            return self._answer(requests, k, retries - 1)
+
+
+def as_ranking(value: object, consumer: str) -> Ranking:
+    if isinstance(value, Ranking):
+        return value
+    advice = (
+        "fuse Gather's legs, as in >> RRF()" if isinstance(value, Mapping) else "start with a leg"
+    )
+    raise InputTypeError(
+        f"{consumer} needs one ranking here, not a {type(value).__name__}: {advice}."
+    )
+
+
+@dataclass(frozen=True)
+class Chain(Stage[In, Next], Generic[In, Out, Next]):
+    first: Stage[In, Out]
+    then: Stage[Out, Next]
+
+    def run(self, batch: Sequence[In]) -> list[Next]:
+        return self.then.run(self.first.run(batch))
+
+    def __repr__(self) -> str:
+        return f"{self.first!r} >> {self.then!r}"
+
+
+class Gather(Stage[Request, Mapping[str, Ranking]]):
+    """Runs several legs on each request, and gives their rankings by name.
+
+    The legs run in threads once two of them have proved slow enough to repay the hand-over.
+    """
+
+    WORTH_A_THREAD = 0.001  # seconds
+
+    def __init__(self, **legs: Stage[Request, Ranking]) -> None:
+        if not legs or not all(isinstance(leg, Stage) for leg in legs.values()):
+            raise InputTypeError("Gather takes stages by name: Gather(bm25=index.bm25, ...).")
+        self.legs = legs
+        self._seconds = dict.fromkeys(legs, 0.0)  # per request, last time
+
+    def run(self, batch: Sequence[Request]) -> list[Mapping[str, Ranking]]:
+        slow = [
+            name for name, took in self._seconds.items() if took * len(batch) > self.WORTH_A_THREAD
+        ]
+        if len(slow) < 2:
+            found = {name: self._run_leg(name, batch) for name in self.legs}
+        else:
+            with ThreadPoolExecutor(len(slow) - 1) as pool:
+                away = {
+                    n: pool.submit(copy_context().run, self._run_leg, n, batch) for n in slow[:-1]
+                }
+                found = {name: self._run_leg(name, batch) for name in self.legs if name not in away}
+                found |= {name: future.result() for name, future in away.items()}
+        return [{name: found[name][i] for name in self.legs} for i in range(len(batch))]
+
+    def _run_leg(self, name: str, batch: Sequence[Request]) -> list[Ranking]:
+        started = time.perf_counter()
+        rankings = [as_ranking(output, f"The leg {name}") for output in self.legs[name].run(batch)]
+        self._seconds[name] = (time.perf_counter() - started) / max(len(batch), 1)
+        for ranking in rankings:
+            ranking.name = name
+        return rankings
+
+    def __repr__(self) -> str:
+        return f"Gather({', '.join(f'{name}={leg!r}' for name, leg in self.legs.items())})"

@@ -1,0 +1,1 @@
+"""Where documents, postings and vectors live."""

@@ -1,0 +1,89 @@
+"""Documents and embeddings as the values of database rows, each row with a checksum."""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hybrid_rag.documents import Document
+from hybrid_rag.errors import StorageError
+from hybrid_rag.text import from_bytes, to_bytes
+from hybrid_rag.vectors import Embedding
+
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_decode = json.JSONDecoder().raw_decode
+
+
+def to_json(value: Any) -> bytes:
+    return to_bytes(_encode(value))
+
+
+def from_json(data: bytes) -> Any:
+    try:
+        return _decode(from_bytes(data))[0]
+    except (ValueError, AttributeError) as error:
+        raise damaged(str(error)) from error
+
+
+def damaged(cause: str) -> StorageError:
+    return StorageError(f"The index's database is damaged ({cause}). Restore it from a backup.")
+
+
+def checksum(values: Sequence[Any]) -> int:
+    total = 0
+    for value in values:
+        total = zlib.crc32(value if isinstance(value, bytes) else repr(value).encode(), total)
+    return total
+
+
+def verified(record: Sequence[Any]) -> Sequence[Any]:
+    """A record's values, less the checksum that ends it."""
+    values = record[:-1]
+    if checksum(values) != record[-1]:
+        raise damaged("a row fails its checksum")
+    return values
+
+
+def content_digest(document: Document) -> bytes:
+    """Equal for documents that would get the same embedding."""
+    return hashlib.sha256(to_bytes(f"{len(document.title)} {document.content}")).digest()[:16]
+
+
+def pack_document(document: Document) -> tuple[Any, ...]:
+    values = (
+        to_bytes(document.id),
+        None if document.source is None else to_bytes(document.source),
+        to_json(document.metadata),
+        to_bytes(document.title),
+        to_bytes(document.text),
+        None if document.index_text is None else to_bytes(document.index_text),
+        None if document.payload is None else to_json(document.payload),
+    )
+    return (*values, checksum(values))
+
+
+def unpack_document(record: Sequence[Any]) -> Document:
+    id, source, metadata, title, text, index_text, payload = verified(record)
+    return Document.restore(
+        from_bytes(text),
+        from_bytes(id),
+        from_bytes(title),
+        from_json(metadata),
+        None if source is None else from_bytes(source),
+        None if index_text is None else from_bytes(index_text),
+        None if payload is None else from_json(payload),
+    )
+
+
+def pack_embedding(embedding: Embedding) -> tuple[Any, ...]:
+    values = embedding.spans.astype("<i8").tobytes(), embedding.vectors.astype("<f4").tobytes()
+    return (*values, checksum(values))
+
+
+def unpack_embedding(record: Sequence[Any]) -> Embedding:
+    spans, vectors = verified(record)
+    places = np.frombuffer(spans, "<i8").reshape(-1, 2)
+    return Embedding(np.frombuffer(vectors, "<f4").reshape(len(places), -1), places)

@@ -1,0 +1,211 @@
+"""The embedded store as of one commit: a set of live rows."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from hybrid_rag import filters
+from hybrid_rag.documents import Document
+from hybrid_rag.errors import InputError, SnapshotExpiredError
+from hybrid_rag.filters import Condition, Filter
+from hybrid_rag.lexical.formula import BM25Parameters
+from hybrid_rag.lexical.postings import Postings
+from hybrid_rag.lexical.scoring import Scorer, Scores
+from hybrid_rag.lexical.segment import Mask
+from hybrid_rag.rankings import Vector
+from hybrid_rag.stores.embedded import records
+from hybrid_rag.stores.embedded.catalog import Catalog
+from hybrid_rag.stores.embedded.columns import Column
+from hybrid_rag.stores.embedded.database import Commit, Database
+from hybrid_rag.stores.embedded.shard import Best, Shard
+from hybrid_rag.threads import Lock
+from hybrid_rag.vectors import Embedding
+
+MAX_COLUMNS = 64
+MAX_MASKS = 32
+
+
+@dataclass
+class Shared:
+    """What all of a store's snapshots use. Each part is filled when first needed."""
+
+    database: Database
+    catalog: Catalog = field(default_factory=Catalog)
+    columns: dict[str, Column] = field(default_factory=dict)
+    shard: Shard | None = None
+    column_lock: Lock = field(default_factory=Lock)
+    shard_lock: Lock = field(default_factory=Lock)
+
+
+class EmbeddedSnapshot:
+    def __init__(
+        self, shared: Shared, commit: Commit, postings: Postings, settings: Mapping[str, Any]
+    ) -> None:
+        self.commit, self.postings, self.live = commit, postings, postings.live
+        self.embedder: Mapping[str, Any] | None = settings.get("embedder")
+        self.dimensions: int | None = settings.get("dimensions")
+        self._shared, self._database = shared, shared.database
+        self._masks: dict[Filter, Mask] = {}
+        self._shard: Shard | None = None
+
+    def count(self, filter: Filter | None = None) -> int:
+        return int(np.count_nonzero(self.mask(filter)))
+
+    def scan(self, filter: Filter | None = None) -> Iterator[Document]:
+        return (document for _, document in self._read(np.flatnonzero(self.mask(filter)).tolist()))
+
+    def documents(self, ids: Sequence[str]) -> dict[str, Document]:
+        return {document.id: document for _, document in self._read(self.present(ids))}
+
+    def embeddings(self, ids: Sequence[str]) -> dict[str, Embedding]:
+        names = self._shared.catalog.ids
+        return {names[row]: each for row, each in self._embeddings(self.present(ids))}
+
+    def search_terms(self, terms: Mapping[str, float], parameters: BM25Parameters) -> "Terms":
+        return Terms(self, Scorer(self.postings, terms, parameters))
+
+    def search_vector(self, vector: Vector) -> "Neighbours":
+        if self.dimensions not in (None, len(vector)):
+            raise InputError(
+                f"The query's vector has {len(vector)} dimensions, "
+                f"and the index's have {self.dimensions}."
+            )
+        return Neighbours(self, self._loaded_shard(len(vector)), vector.tolist())
+
+    def rows(self, ids: Sequence[str]) -> list[int]:
+        """Each id's row, or -1."""
+        row, live = self._shared.catalog.row, self.live
+        return [row(id, live) for id in ids]
+
+    def present(self, ids: Sequence[str]) -> list[int]:
+        return [row for row in dict.fromkeys(self.rows(ids)) if row >= 0]
+
+    def top(self, scored: Mapping[int, float], depth: int) -> dict[str, float]:
+        """The best rows by id. Ties at the cut go by id too."""
+        ids = self._shared.catalog.ids
+        order = sorted([(-score, ids[row]) for row, score in scored.items()])
+        return {id: -negated for negated, id in order[:depth]}
+
+    def mask(self, filter: Filter | None) -> Mask:
+        """The live rows that pass. Both legs obey this one mask."""
+        if filter is None:
+            return self.live
+        mask = self._masks.get(filter)
+        if mask is None:
+            if len(self._masks) >= MAX_MASKS:
+                self._masks = {}
+            passing = filters.evaluate(filter, self._test, np.ones_like(self.live))
+            mask = self._masks[filter] = passing & self.live
+        return mask
+
+    def _test(self, condition: Condition) -> Mask:
+        size = len(self.live)
+        if (
+            condition.key in filters.FIELDS
+            and condition.operator == "$in"
+            and None not in condition.wanted
+        ):
+            names = [name for name in condition.wanted if isinstance(name, str)]
+            if condition.key == "$id":
+                rows = self.present(names)
+            else:
+                rows = [
+                    r for name in names for r in self._database.rows_of_source(name) if r < size
+                ]
+            mask = np.zeros(size, np.bool_)
+            mask[rows] = True
+            return mask
+        with self._shared.column_lock:
+            return self._column(condition.key).mask(condition, size)
+
+    def _column(self, key: str) -> Column:
+        columns = self._shared.columns
+        column = columns[key] = columns.pop(key) if key in columns else Column(key)
+        if len(columns) > MAX_COLUMNS:
+            del columns[next(iter(columns))]
+        missing = list(range(len(column), len(self.live)))
+        for row, record in self._database.read("documents", missing):
+            column.append(row, records.unpack_document(record))
+        column.pad(len(self.live))
+        return column
+
+    def _read(self, rows: Sequence[int]) -> Iterator[tuple[int, Document]]:
+        return read_documents(self._shared, rows)
+
+    def _embeddings(self, rows: Sequence[int]) -> Iterator[tuple[int, Embedding]]:
+        for row, record in self._database.read("embeddings", rows):
+            yield row, records.unpack_embedding(record)
+
+    def _loaded_shard(self, dimensions: int) -> Shard:
+        if self._shard is None or self._shard.process != os.getpid():
+            with self._shared.shard_lock:
+                shard = self._shared.shard
+                mostly_retired = (
+                    shard is not None and shard.rows > 2 * self.postings.documents + 1000
+                )
+                if (
+                    shard is None
+                    or mostly_retired
+                    or (shard.process, shard.dimensions) != (os.getpid(), dimensions)
+                ):
+                    shard = self._shared.shard = Shard(dimensions)
+            shard.load(self.live, self._embeddings)
+            self._shard = shard
+        return self._shard
+
+
+def read_documents(shared: Shared, rows: Sequence[int]) -> Iterator[tuple[int, Document]]:
+    found = 0
+    for row, record in shared.database.read("documents", rows):
+        document = records.unpack_document(record)
+        if document.id != shared.catalog.ids[row]:
+            raise records.damaged(f"row {row} has two ids")
+        found += 1
+        yield row, document
+    if found < len(rows):
+        raise SnapshotExpiredError(
+            "Rows went missing during a read: the index was compacted meanwhile, or is damaged."
+        )
+
+
+class Terms:
+    def __init__(self, snapshot: EmbeddedSnapshot, scorer: Scorer) -> None:
+        self._snapshot, self._scorer = snapshot, scorer
+        self.idf, self.holding = scorer.idf, scorer.holding
+
+    def best(self, filter: Filter | None, depth: int) -> dict[str, float]:
+        rows, scores = self._scorer.best(self._snapshot.mask(filter), depth)
+        return self._snapshot.top(dict(zip(rows.tolist(), scores.tolist(), strict=True)), depth)
+
+    def shares(self, ids: Sequence[str]) -> Scores:
+        return self._scorer.shares(np.array(self._snapshot.rows(ids), np.int64))
+
+
+class Neighbours:
+    def __init__(self, snapshot: EmbeddedSnapshot, shard: Shard, vector: list[float]) -> None:
+        self._snapshot, self._shard, self._vector = snapshot, shard, vector
+        self._known: Best = {}
+
+    def best(self, filter: Filter | None, depth: int) -> dict[str, float]:
+        self._known = self._shard.best(self._vector, self._snapshot.mask(filter), depth)
+        return self._snapshot.top({row: score for row, (score, _) in self._known.items()}, depth)
+
+    def score(self, ids: Sequence[str]) -> dict[str, float]:
+        return {id: score for id, (score, _) in self._scored(ids).items()}
+
+    def passages(self, ids: Sequence[str]) -> dict[str, tuple[int, int]]:
+        rows, windows = self._snapshot.rows(ids), self._shard.windows
+        long = [id for id, row in zip(ids, rows, strict=True) if row >= 0 and windows[row] > 1]
+        if not long:
+            return {}
+        best, embeddings = self._scored(long), self._snapshot.embeddings(long)
+        return {id: tuple(each.spans[best[id][1]].tolist()) for id, each in embeddings.items()}
+
+    def _scored(self, ids: Sequence[str]) -> dict[str, tuple[float, int]]:
+        rows, known = self._snapshot.rows(ids), self._known
+        if unknown := [row for row in rows if row >= 0 and row not in known]:
+            known |= self._shard.score(self._vector, unknown)
+        return {id: known[row] for id, row in zip(ids, rows, strict=True) if row in known}

@@ -1,0 +1,214 @@
+"""Writes commits, and keeps this process's snapshot up with everybody's."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hybrid_rag.documents import Document
+from hybrid_rag.errors import InputError, SnapshotExpiredError, StorageError
+from hybrid_rag.lexical import checkpoint
+from hybrid_rag.lexical.postings import Postings
+from hybrid_rag.lexical.segment import Analyzed, Mask
+from hybrid_rag.progress import in_batches
+from hybrid_rag.stores.contract import Analyze, Change
+from hybrid_rag.stores.embedded import records
+from hybrid_rag.stores.embedded.database import Commit, Database
+from hybrid_rag.stores.embedded.snapshot import EmbeddedSnapshot, Shared, read_documents
+from hybrid_rag.threads import Lock
+from hybrid_rag.vectors import Embedding
+
+POSTINGS_FILE = "cache/postings.npz"
+_NO_COMMIT = Commit(0, "", 0, np.zeros(0, np.int64))
+_ROWS_PER_SEGMENT = 20_000  # bounds the memory that catching up needs
+
+
+class EmbeddedStore:
+    """`fingerprint` identifies the analyzer in saved postings. Without one, none are saved."""
+
+    def __init__(self, database: Database, analyzer: Analyze, fingerprint: str | None) -> None:
+        self.database, self.analyzer, self._fingerprint = database, analyzer, fingerprint
+        self._file = database.folder / POSTINGS_FILE if database.folder and fingerprint else None
+        self._shared = Shared(database)
+        self._current: EmbeddedSnapshot | None = None
+        self._saved_rows = 0
+        self._writing, self._advancing = Lock(), Lock()
+        self._committing: int | None = None  # the process with a commit yet to be acknowledged
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return EmbeddedStore, (self.database, self.analyzer, self._fingerprint)
+
+    def snapshot(self) -> EmbeddedSnapshot:
+        current = self._current
+        if current is not None and (
+            self._committing == os.getpid() or self.database.newest_token() == current.commit.token
+        ):
+            return current
+        return self._catch_up()
+
+    def _catch_up(self, retries: int = 3) -> EmbeddedSnapshot:
+        with self._advancing:
+            current = self._current
+            if current is not None and not self._is_history(
+                current.commit.number, current.commit.token
+            ):
+                current, self._shared = None, Shared(self.database)  # a backup was restored over it
+            # Before the commits are read, so that the file cannot be ahead of them.
+            postings = current.postings if current else self._saved_postings()
+            last = current.commit if current else _NO_COMMIT
+            commits = self.database.commits(last.number)
+            if current is not None and not commits:
+                return current
+            newest = commits[-1] if commits else last
+            live = np.ones(newest.size, np.bool_)
+            live[: last.size] = current.live if current else ()
+            for commit in commits:
+                live[commit.retired] = False
+            self._shared.catalog.extend(newest.size, self.database.ids(last.size, newest.size))
+            try:
+                postings = self._advanced(postings, live)
+            except SnapshotExpiredError:
+                if not retries:
+                    raise
+                return self._catch_up(retries - 1)
+            settings = self.database.settings("embedder", "dimensions")
+            self._current = EmbeddedSnapshot(self._shared, newest, postings, settings)
+            return self._current
+
+    def _advanced(self, postings: Postings, live: Mask) -> Postings:
+        for rows in in_batches(
+            range(len(postings.live), len(live)), _ROWS_PER_SEGMENT, "Analysing"
+        ):
+            added = np.flatnonzero(live[rows[0] : rows[-1] + 1]) + rows[0]
+            postings = postings.advanced(live[: rows[-1] + 1], self._analyzed(added.tolist()))
+        # Commits that only retire rows.
+        return postings if postings.live.base is live else postings.advanced(live, ())
+
+    def _analyzed(self, rows: Sequence[int]) -> Iterator[Analyzed]:
+        for row, document in read_documents(self._shared, rows):
+            title = self.analyzer(document.title) if document.title else ()
+            yield row, self.analyzer(document.body), title
+
+    def commit(self, change: Change) -> int:
+        self.require_writable()
+        with self._writing:
+            self._catch_up()  # most of the work, before other processes are locked out
+            try:
+                with self.database.writer.transaction():
+                    snapshot = self._catch_up()
+                    self._committing = os.getpid()
+                    removed = self._write(snapshot, change)
+                self._catch_up()
+            finally:
+                self._committing = None
+        return removed
+
+    def _write(self, snapshot: EmbeddedSnapshot, change: Change) -> int:
+        if change.check is not None:
+            change.check(snapshot)
+        settings = {**change.settings, **_dimensions(snapshot, change.embeddings)}
+        rows = snapshot.rows([document.id for document in change.documents])
+        known = [row for row in rows if row >= 0]
+        removed = []
+        if change.remove is not None:
+            removed = np.setdiff1d(np.flatnonzero(snapshot.mask(change.remove)), known).tolist()
+        old_documents = dict(self.database.read("documents", known))
+        old_embeddings = dict(self.database.read("embeddings", known))
+        documents, embeddings, replaced = [], [], []
+        for document, row in zip(change.documents, rows, strict=True):
+            record, embedding = records.pack_document(document), change.embeddings.get(document.id)
+            vectors = None if embedding is None else records.pack_embedding(embedding)
+            if (record, vectors) != (old_documents.get(row), old_embeddings.get(row)):
+                documents.append(record)
+                embeddings.append(vectors and (records.content_digest(document), *vectors))
+                replaced += [row] * (row >= 0)
+        if documents or removed or settings:
+            self.database.append(
+                snapshot.commit, documents, embeddings, removed + replaced, settings
+            )
+        return len(removed)
+
+    def reusable(self, documents: Sequence[Document]) -> dict[str, Embedding]:
+        snapshot = self.snapshot()
+        if snapshot.dimensions is None:
+            return {}
+        digests = {document.id: records.content_digest(document) for document in documents}
+        # A document's own vector comes first: the caller may have supplied it.
+        stored = snapshot.documents(list(digests)).items()
+        found = snapshot.embeddings(
+            [id for id, old in stored if records.content_digest(old) == digests[id]]
+        )
+        for id, digest in digests.items():
+            if id not in found and (record := self.database.embedding_of(digest)):
+                found[id] = records.unpack_embedding(record)
+        return found
+
+    def require_writable(self) -> None:
+        if self.database.read_only:
+            raise StorageError("The index was opened with read_only=True.")
+
+    def _is_history(self, number: int, token: str) -> bool:
+        return not number or [c.token for c in self.database.commits(number - 1, 1)] == [token]
+
+    def _saved_postings(self) -> Postings:
+        def accept(stamp: Any) -> bool:
+            fingerprint, number, token = stamp
+            return fingerprint == self._fingerprint and self._is_history(number, token)
+
+        postings = (self._file and checkpoint.load(self._file, accept)) or Postings()
+        self._saved_rows = len(postings.live)
+        return postings
+
+    def save_caches(self, share: float) -> None:
+        """Save the postings if more than this share of the rows came since they last were."""
+        current = self._current
+        if self._file is None or current is None or self.database.read_only:
+            return
+        if len(current.live) - self._saved_rows > share * len(current.live):
+            self._save_postings(current, self._file)
+            self._saved_rows = len(current.live)
+
+    def _save_postings(self, snapshot: EmbeddedSnapshot, file: Path) -> None:
+        stamp = self._fingerprint, snapshot.commit.number, snapshot.commit.token
+        checkpoint.save(file, snapshot.postings, stamp)
+
+    def compact(self) -> None:
+        self.require_writable()
+        with self._writing:
+            self.database.purge(np.flatnonzero(~self._catch_up().live).tolist())
+            if self.database.folder is not None:
+                for stale in (self.database.folder / POSTINGS_FILE).parent.glob("postings.*"):
+                    stale.unlink(missing_ok=True)
+            self._saved_rows = 0
+            self.save_caches(0)
+
+    def backup(self, folder: Path) -> None:
+        if self.database.folder is not None and folder.resolve() == self.database.folder.resolve():
+            return  # every write is there already
+        with self._writing, closing(Database(folder, read_only=False)) as target:
+            current = self._catch_up()
+            self.database.copy_to(target)
+            if self._fingerprint:
+                self._save_postings(current, folder / POSTINGS_FILE)
+
+    def close(self) -> None:
+        with self._writing:
+            self.save_caches(0.01)
+            self.database.close()
+            self._current, self._shared = None, Shared(self.database)
+
+
+def _dimensions(snapshot: EmbeddedSnapshot, embeddings: Mapping[str, Embedding]) -> dict[str, int]:
+    """The setting to write with the first vectors; later ones must agree with it."""
+    sizes = {embedding.vectors.shape[1] for embedding in embeddings.values()}
+    if not sizes or sizes == {snapshot.dimensions}:
+        return {}
+    if snapshot.dimensions is None and len(sizes) == 1:
+        return {"dimensions": sizes.pop()}
+    expected = snapshot.dimensions or sizes.pop()
+    raise InputError(
+        f"The index's vectors have {expected} dimensions, and these have {max(sizes - {expected})}."
+    )

@@ -1,0 +1,123 @@
+"""Turns a caller's documents into commits: checked first, embedded only where needed."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hybrid_rag.analysis import Analyzer
+from hybrid_rag.arguments import listed, strings
+from hybrid_rag.documents import Document
+from hybrid_rag.errors import InputError, InputTypeError, SettingsError
+from hybrid_rag.filters import Filter
+from hybrid_rag.models.vectorizer import Vectorizer
+from hybrid_rag.progress import in_batches
+from hybrid_rag.stores.contract import Change, Snapshot, Store
+from hybrid_rag.vectors import Embedding, unit_rows
+
+EMBEDDED_PER_COMMIT = 128  # the most work that an interruption loses
+PLAIN_PER_COMMIT = 5_000
+
+
+def as_documents(items: Iterable[Document | str], source: str | None = None) -> list[Document]:
+    """With `source`, the documents are put under it."""
+    if isinstance(items, Document):
+        raise InputTypeError("documents must be a list; put a single Document in brackets.")
+    documents = []
+    for position, item in enumerate(listed(items, "documents")):
+        try:
+            documents.append(_as_document(item, source))
+        except InputError as error:
+            raise type(error)(f"Nothing was written. At position {position}: {error}") from None
+    return documents
+
+
+def _as_document(item: object, source: str | None) -> Document:
+    if isinstance(item, str):
+        return Document(item, source=source)
+    if not isinstance(item, Document):
+        kind = f"{type(item).__module__}.{type(item).__name__}".removeprefix("builtins.")
+        raise InputTypeError(f"expected a hybrid_rag.Document or a string, not a {kind}.")
+    if source is not None and item.source not in (None, source):
+        raise InputError(f"Document {item.id!r} has the source {item.source!r}, not {source!r}.")
+    # Made anew in any case, since its metadata may have been edited since it was checked.
+    return item.under(item.source if source is None else source)
+
+
+@dataclass(frozen=True)
+class Writer:
+    store: Store
+    vectorizer: Vectorizer | None
+    durable: bool  # whether the index can be reopened, and so needs to know its embedder again
+
+    def write(
+        self, documents: Sequence[Document], vectors: Any, remove: Filter | None = None
+    ) -> None:
+        """With `remove`, everything is one commit; without, each batch is kept as it is done."""
+        supplied = _supplied(documents, vectors)
+        documents = list({document.id: document for document in documents}.values())
+        if type(self.store.analyzer) is not Analyzer:  # it must not fail once they are stored
+            for text in (text for d in documents for text in (d.title, d.body) if text):
+                strings(self.store.analyzer(text), "The analyzer's result")
+        size = PLAIN_PER_COMMIT if supplied or self.vectorizer is None else EMBEDDED_PER_COMMIT
+        pending: dict[str, Embedding] = {}
+        embedded = False
+        for batch in in_batches(documents, size, "Indexing"):
+            found = (
+                {d.id: supplied[d.id] for d in batch}
+                if supplied
+                else dict(self.store.reusable(batch))
+            )
+            fresh = self._embed([document for document in batch if document.id not in found])
+            embedded |= bool(fresh)
+            if remove is None:
+                self._commit(batch, found | fresh, None, bool(fresh))
+            else:
+                pending |= found | fresh
+        if remove is not None:
+            self._commit(documents, pending, remove, embedded)
+
+    def _embed(self, documents: Sequence[Document]) -> dict[str, Embedding]:
+        if not (documents := [document for document in documents if document.content.strip()]):
+            return {}
+        snapshot = self.store.snapshot()
+        if self.vectorizer is not None:
+            self.vectorizer.check(snapshot.embedder if snapshot.dimensions else None)
+            return self.vectorizer.embed_documents(documents)
+        if snapshot.embedder:
+            raise SettingsError(
+                f"The index is embedded with {snapshot.embedder['name']}, so new text needs "
+                "a vector. Open it without embedder=None, or pass vectors=."
+            )
+        return {}
+
+    def _commit(
+        self,
+        documents: Sequence[Document],
+        embeddings: dict[str, Embedding],
+        remove: Filter | None,
+        embedded: bool,
+    ) -> None:
+        vectorizer, settings = self.vectorizer if embedded else None, {}
+        if vectorizer is None:
+            self.store.commit(Change(documents, embeddings, remove))
+            return
+
+        def check(snapshot: Snapshot) -> None:  # another process may have written first
+            vectorizer.check(snapshot.embedder if snapshot.dimensions else None)
+
+        snapshot = self.store.snapshot()
+        if self.durable and not (snapshot.dimensions and "probe" in (snapshot.embedder or {})):
+            settings["embedder"] = vectorizer.probed_record()
+        self.store.commit(Change(documents, embeddings, remove, settings, check))
+
+
+def _supplied(documents: Sequence[Document], vectors: Any) -> dict[str, Embedding]:
+    if vectors is None or not (documents or len(vectors)):
+        return {}
+    rows = unit_rows(vectors, len(documents), "Nothing was written. vectors=")
+    return {
+        document.id: Embedding(row[None], np.array([[0, len(document.content)]]))
+        for document, row in zip(documents, rows, strict=True)
+    }
