@@ -21,7 +21,8 @@ FIELDS = {"$id": "id", "$source": "source"}  # keys that name a field of the doc
 _ORDERS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 _NEGATIONS = {"$ne": "$eq", "$nin": "$in"}
 _TEXT_TESTS = ("$contains", "$icontains")
-_OPERATORS = ("$eq", "$in", "$all", "$exists", *_NEGATIONS, *_ORDERS, *_TEXT_TESTS, "$not")
+_FLAGS = ("$exists", "$isArray")
+_OPERATORS = ("$eq", "$in", "$all", *_FLAGS, *_NEGATIONS, *_ORDERS, *_TEXT_TESTS, "$not")
 
 
 def values_of(document: Document, key: str) -> list[Any]:
@@ -67,7 +68,7 @@ def equals(values: list[Any]) -> set[Any]:
 @dataclass(frozen=True)
 class Condition:
     key: str
-    operator: str  # $in, $exists, an order, $contains or $icontains: the rest are built on these
+    operator: str  # $in, $exists, $isArray, an order, $contains or $icontains; the rest use these
     operand: Any = field(default=None, compare=False)
     _text: str = field(init=False, repr=False)
 
@@ -82,6 +83,8 @@ class Condition:
     def holds(self, values: list[Any]) -> bool:
         if self.operator == "$exists":
             return bool(values)
+        if self.operator == "$isArray":
+            return any(isinstance(value, list) for value in values)
         if self.operator == "$in":
             return not self.wanted.isdisjoint(equals(values))
         return any(map(self._test, _with_elements(values)))
@@ -196,7 +199,7 @@ class _Parser:
         if name == "$not":
             return Not(self._tests(key, operand, depth + 1))
         operand = _operand(key, name, operand)
-        if name == "$exists":
+        if name in _FLAGS:
             return Condition(key, name) if operand else Not(Condition(key, name))
         if name == "$all":
             each = tuple(self._test(key, "$eq", item, depth) for item in operand)
@@ -219,7 +222,7 @@ def _operand(key: str, name: str, given: Any) -> Any:
         kinds, wanted = (str,), "a string"
     elif name in ("$in", "$nin", "$all"):
         kinds, wanted = (list,), "a list"
-    elif name == "$exists":
+    elif name in _FLAGS:
         kinds, wanted = (bool,), "True or False"
     else:
         return operand
