@@ -1,5 +1,7 @@
 """Hybrid retrieval for RAG: BM25 and Qdrant, fused and reranked, in Chinese and English."""
 
+from typing import TYPE_CHECKING, Any
+
 from hybrid_rag.analysis import Analyzer
 from hybrid_rag.documents import Document
 from hybrid_rag.errors import HybridRagError
@@ -14,6 +16,9 @@ from hybrid_rag.postprocessors.rerank import Rerank
 from hybrid_rag.rankings import Hit, Ranking, Request
 from hybrid_rag.retrievers.rank_bm25 import RankBM25
 from hybrid_rag.stages import Gather, Stage
+
+if TYPE_CHECKING:
+    from hybrid_rag.evaluation import evaluate
 
 __all__ = [
     "MMR",
@@ -33,4 +38,13 @@ __all__ = [
     "Request",
     "Rerank",
     "Stage",
+    "evaluate",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in ("evaluate",):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from hybrid_rag import evaluation  # on first use: an app that only searches never pays for it
+
+    return getattr(evaluation, name)

@@ -1,0 +1,83 @@
+"""A file of queries with their relevant ids: JSON Lines, JSON, or a table."""
+
+import ast
+import csv
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from hybrid_rag.errors import InputError
+from hybrid_rag.evaluation.beir import read_beir
+from hybrid_rag.evaluation.judgments import ONE_ID, Judgments, collect, field_names, simplified
+from hybrid_rag.evaluation.lines import json_lines, parse_json, read_lines
+
+HEADER_LINES = 20  # a title or notes may stand above the header
+
+
+def read_judgments(path: str | PathLike[str], split: str = "test") -> Judgments:
+    """From a .jsonl, .json, .csv or .tsv file, plain or gzipped; or `split` of a BEIR folder."""
+    path = Path(path).expanduser()
+    if path.is_dir():
+        return read_beir(path, split)
+    lines, name = list(read_lines(path)), path.name.lower().removesuffix(".gz")
+    if name.endswith((".jsonl", ".ndjson")):
+        return collect(json_lines(path, lines))
+    if not name.endswith(".json"):
+        return collect(_table(path, lines))
+    try:
+        return Judgments.of(parse_json("".join(lines), "The file"))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _header(path: Path, lines: list[str]) -> tuple[int, str]:
+    """The first line that names both columns, and the delimiter that makes it do so."""
+    for place, line in enumerate(lines[:HEADER_LINES]):
+        for delimiter in "\t,;|":
+            if {"query", "relevant"} <= field_names(line.split(delimiter)).keys():
+                return place, delimiter
+    raise InputError(
+        f'{path} needs a header with the columns "query" and "relevant", in UTF-8; '
+        "or, if it holds JSON, a name that ends in .jsonl or .json."
+    )
+
+
+def _table(path: Path, lines: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    start, delimiter = _header(path, lines)
+    rows = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        header = [name.strip() for name in next(rows)]
+        names = field_names(header)
+        for row in rows:
+            where, cells = f"{path}, line {start + rows.line_num}", [c.strip() for c in row]
+            if not any(cells) or cells == header:
+                continue
+            if any(cells[len(header) :]):
+                raise InputError(
+                    f"{where} has more cells than the header: "
+                    f"put quotes around a cell that holds {delimiter!r}."
+                )
+            cells += [""] * len(header)
+            record: dict[str, Any] = {r: cells[header.index(name)] for r, name in names.items()}
+            columns = [
+                cell for name, cell in zip(header, cells, strict=False) if name == names["relevant"]
+            ]
+            several = simplified(names["relevant"]) not in ONE_ID
+            record["relevant"] = [id for cell in columns for id in _ids(cell, several)]
+            yield where, record
+    except csv.Error as error:
+        raise InputError(f"{path}, line {start + rows.line_num}: {error}.") from None
+
+
+def _ids(cell: str, several: bool) -> list[Any]:
+    """A list as JSON or Python writes it; or ids between the strongest separator present."""
+    if cell.startswith("["):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError):
+            return list(ast.literal_eval(cell))
+    parts = [cell]
+    if several:
+        parts = re.split("[;；|\n]" if re.search("[;；|\n]", cell) else "[,，、]", cell)
+    return [id for part in parts if (id := part.strip())]
