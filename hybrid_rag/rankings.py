@@ -89,6 +89,8 @@ class Hit:
 class Evidence:
     """What the stage that made a ranking can still tell later ones. By default, nothing."""
 
+    exact: frozenset[str] = frozenset()  # the ids that match the query's codes, to be kept on top
+
     def documents(self, ids: Sequence[str]) -> Mapping[str, Document]:
         return {}
 
@@ -110,6 +112,7 @@ class Notes(Evidence):
     """Evidence that is only a function from an id to its trace entries."""
 
     note: Callable[[str], Mapping[str, Any]]
+    exact: frozenset[str] = frozenset()
 
     def explain(self, ids: Sequence[str]) -> Mapping[str, Mapping[str, Any]]:
         return {id: self.note(id) for id in ids}

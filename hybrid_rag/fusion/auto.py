@@ -1,7 +1,112 @@
-"""The default fusion."""
+"""The default fusion: each leg on a scale that the query itself sets."""
 
-from hybrid_rag.fusion.linear import Linear
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import compress, islice
+from math import sqrt
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hybrid_rag.fusion.linear import min_max
+from hybrid_rag.fusion.weighted import Fusion, Legs
+from hybrid_rag.lexical.formula import idf
+from hybrid_rag.rankings import DEFAULT_DEPTH, Notes, Ranking
+from hybrid_rag.retrievers.bm25 import TermEvidence
+from hybrid_rag.retrievers.dense import VectorEvidence
+
+_CODE = re.compile(r"\d|\w[_.]\w|[+#]$")  # 16, err_5021, torch.nn, c++
+_SERIAL = re.compile(r"(?=.{5})(?:\D*\d){3}")  # c2065, 2026012345: it names one thing
 
 
-class Auto(Linear):
-    pass
+class Part(NamedTuple):
+    """One leg's contribution. The arrays follow the candidates."""
+
+    shares: NDArray[np.float64]
+    weight: float  # what a unit of the leg's own score is worth
+    why: str
+    exact: NDArray[np.bool_] | bool = False
+
+
+@dataclass(frozen=True)
+class Auto(Fusion):
+    """Scores every candidate in both legs, and adds the two.
+
+    Dense: how far the document is along the way from the 50th nearest (0) to the query itself (1).
+    That is the same scale for an embedder whose cosines spread widely and one whose do not.
+
+    BM25: its score over sqrt(M * U), where M is the IDF of all the query's terms and U that of a
+    unique one. Chance matches grow as the root of a query's length, so each real one keeps its
+    worth, while terms that the corpus lacks, as in another language, make strays count for little.
+
+    A document with every serial code of the query, or every term of a query that has a code,
+    goes before the rest. Any other leg adds its min-max score. Scores are squeezed into (0, 1).
+    """
+
+    # benchmarks/constants.py chooses these, leaving out one data set at a time.
+    KEYWORDS: ClassVar[float] = 0.35  # BM25's weight
+    OVERLAP: ClassVar[float] = 0.5  # the discount on a term that the dense leg's best all have
+    CODES: ClassVar[float] = 2.0  # a code's weight beside a word's: embedders blur codes
+
+    def fuse(self, legs: Legs, weights: Mapping[str, float]) -> Ranking:
+        place = {id: i for i, id in enumerate({id: None for n in weights for id in legs[n].scores})}
+        ids = list(place)
+        dense = [legs[name] for name in weights if isinstance(legs[name].evidence, VectorEvidence)]
+        nearest = [place[id] for leg in dense for id in islice(leg.scores, 20)]
+        parts = {name: self._part(legs[name], ids, nearest) for name in weights}
+        total, exact = np.zeros(len(ids)), np.zeros(len(ids), np.bool_)
+        for name, part in parts.items():
+            total += weights[name] * part.shares
+            exact |= part.exact
+        if exact.any():
+            total[exact] += 1 + max(0, total[~exact].max(initial=-np.inf) - total[exact].min())
+
+        def note(id: str) -> dict[str, Any]:
+            return {
+                "method": "auto",
+                "weights": {name: weights[name] * part.weight for name, part in parts.items()},
+                "why": {name: part.why for name, part in parts.items()},
+                "shares": {n: weights[n] * float(p.shares[place[id]]) for n, p in parts.items()},
+                "exact": bool(exact[place[id]]),
+            }
+
+        scores = dict(zip(ids, (0.5 + 0.5 * total / (1 + np.abs(total))).tolist(), strict=True))
+        return self.ranking(legs, scores, Notes(note, frozenset(compress(ids, exact.tolist()))))
+
+    def _part(self, leg: Ranking, ids: Sequence[str], nearest: list[int]) -> Part:
+        if not leg.scores:
+            return Part(np.zeros(len(ids)), 0.0, "it found nothing")
+        if isinstance(leg.evidence, TermEvidence):
+            return self._keywords(leg.evidence, ids, nearest)
+        if isinstance(leg.evidence, VectorEvidence):
+            return _closeness(leg, ids)
+        scaled = min_max(leg.scores)
+        return Part(np.array([scaled.get(id, 0.0) for id in ids]), 1.0, "min-max of its scores")
+
+    def _keywords(self, leg: TermEvidence, ids: Sequence[str], nearest: list[int]) -> Part:
+        shares, terms, mass = leg.search.shares(ids), leg.terms, float(leg.search.idf.sum())
+        has = shares > 0
+        weight = self.KEYWORDS / sqrt(mass * float(idf(max(leg.snapshot.count(), 2), np.array(1))))
+        factors = 1 - self.OVERLAP / max(len(nearest), 1) * has[nearest].sum(axis=0)
+        known = float(leg.search.idf @ (leg.search.holding > 0)) / mass
+        why = f"the corpus has {known:.0%} of the IDF of the query's {len(terms)} terms"
+        exact: Any = False
+        if codes := [i for i, term in enumerate(terms) if _CODE.search(term)]:
+            factors[[i for i in codes if len(terms[i]) >= 3]] *= self.CODES
+            serials = [i for i in codes if _SERIAL.match(terms[i])]
+            exact = (has[:, serials] if serials else has).all(axis=1)
+            why += f"; codes: {' '.join(terms[i] for i in codes[:8])}"
+        # Not a matrix product: BLAS rounds rows differently, which would split ties.
+        return Part(weight * (shares * factors).sum(axis=1), weight, why, exact)
+
+
+def _closeness(leg: Ranking, ids: Sequence[str]) -> Part:
+    cosines = {**leg.evidence.score([id for id in ids if id not in leg.scores]), **leg.scores}
+    *_, cut = islice(leg.scores.values(), DEFAULT_DEPTH)
+    reach = max(1 - cut, 1e-6)
+    distance = (1 - np.array([cosines.get(id, cut) for id in ids])) / reach
+    # Past the cut it levels off towards -1, so that a keyword match is never buried.
+    shares = (1 - distance) / np.maximum(distance, 1)
+    return Part(shares, 1 / reach, f"measured from the cosine at its cut, {cut:.3f}")

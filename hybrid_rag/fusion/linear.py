@@ -19,7 +19,7 @@ class Linear(Fusion):
         total = sum(weights.values())
         scaled = {name: weight / total for name, weight in weights.items()}
         shares = {name: min_max(legs[name].scores, weight) for name, weight in scaled.items()}
-        return self.summed(legs, shares, weights=scaled)
+        return self.summed(legs, shares, scaled)
 
 
 def min_max(scores: Mapping[str, float], top: float = 1.0) -> dict[str, float]:

@@ -27,4 +27,4 @@ class RRF(Fusion):
             name: {id: weight / (self.k + rank) for id, rank in legs[name].ranks.items()}
             for name, weight in weights.items()
         }
-        return self.summed(legs, shares, weights=weights)
+        return self.summed(legs, shares, weights)

@@ -47,9 +47,9 @@ class Fusion(Stage[Legs, Ranking]):
         return weights
 
     def summed(
-        self, legs: Legs, shares: Mapping[str, Mapping[str, float]], **notes: Any
+        self, legs: Legs, shares: Mapping[str, Mapping[str, float]], weights: Mapping[str, float]
     ) -> Ranking:
-        """The ranking by the sum of each leg's share. `notes` go into every hit's trace."""
+        """The ranking by the sum of each leg's share."""
         parts: dict[str, list[float]] = {}
         for by_id in shares.values():
             for id, share in by_id.items():
@@ -57,15 +57,11 @@ class Fusion(Stage[Legs, Ranking]):
 
         def note(id: str) -> dict[str, Any]:
             own = {name: by_id.get(id, 0.0) for name, by_id in shares.items()}
-            copies = {
-                key: dict(value) if isinstance(value, dict) else value
-                for key, value in notes.items()
-            }
-            return {"method": type(self).__name__.lower(), **copies, "shares": own}
+            return {"method": type(self).__name__.lower(), "weights": dict(weights), "shares": own}
 
         # Plain sum rounds differently by input order, which would split ties.
-        scores = {id: fsum(values) for id, values in parts.items()}
+        return self.ranking(legs, {id: fsum(values) for id, values in parts.items()}, Notes(note))
+
+    def ranking(self, legs: Legs, scores: Mapping[str, float], notes: Notes) -> Ranking:
         sources = list(legs.values())
-        return Ranking(
-            sources[0].request, scores, name="fusion", sources=sources, evidence=Notes(note)
-        )
+        return Ranking(sources[0].request, scores, name="fusion", sources=sources, evidence=notes)

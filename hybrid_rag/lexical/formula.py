@@ -18,7 +18,7 @@ class BM25Parameters:
 
     k1: float = 1.2
     b: float = 0.75
-    title_weight: float = 1.0
+    title_weight: float = 2.0
 
     def __post_init__(self) -> None:
         for name, high in (("k1", 1000), ("b", 1), ("title_weight", 1000)):
