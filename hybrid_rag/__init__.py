@@ -18,7 +18,7 @@ from hybrid_rag.retrievers.rank_bm25 import RankBM25
 from hybrid_rag.stages import Gather, Stage
 
 if TYPE_CHECKING:
-    from hybrid_rag.evaluation import evaluate
+    from hybrid_rag.evaluation import evaluate, tune
 
 __all__ = [
     "MMR",
@@ -39,11 +39,12 @@ __all__ = [
     "Rerank",
     "Stage",
     "evaluate",
+    "tune",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in ("evaluate",):
+    if name not in ("evaluate", "tune"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from hybrid_rag import evaluation  # on first use: an app that only searches never pays for it
 

@@ -1,9 +1,19 @@
-"""Measures ranking quality on judged queries."""
+"""Measures ranking quality on judged queries, and tunes an index to them."""
 
 from hybrid_rag.evaluation.beir import read_beir, read_corpus
 from hybrid_rag.evaluation.comparison import evaluate
 from hybrid_rag.evaluation.judgments import Judgments
 from hybrid_rag.evaluation.query_files import read_judgments
 from hybrid_rag.evaluation.report import Report
+from hybrid_rag.evaluation.tuning import Tuning, tune
 
-__all__ = ["Judgments", "Report", "evaluate", "read_beir", "read_corpus", "read_judgments"]
+__all__ = [
+    "Judgments",
+    "Report",
+    "Tuning",
+    "evaluate",
+    "read_beir",
+    "read_corpus",
+    "read_judgments",
+    "tune",
+]
