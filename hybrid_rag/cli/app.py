@@ -1,0 +1,34 @@
+"""The list of commands, and how a failure ends the process."""
+
+import io
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from hybrid_rag.cli import indexing, searching, terminal
+from hybrid_rag.cli.options import FAILED
+from hybrid_rag.errors import HybridRagError
+
+app = typer.Typer(
+    help="Search your documents by keywords and by meaning, in Chinese and English.",
+    epilog="Exit codes: 0 done, 1 failed, 2 wrong usage, 3 done but for some unreadable input.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (indexing.index, searching.search, indexing.info, indexing.remove):
+    app.command()(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # the terminal may not be able to show Chinese
+    try:
+        app(arguments, prog_name="hybrid-rag")
+    except (HybridRagError, OSError) as error:
+        terminal.tell(f"error: {error}")
+        sys.exit(FAILED)

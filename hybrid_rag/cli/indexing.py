@@ -1,0 +1,115 @@
+"""`index`, `remove` and `info`: what an index holds."""
+
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from hybrid_rag import loaders
+from hybrid_rag.analysis import Analyzer
+from hybrid_rag.cli import terminal
+from hybrid_rag.cli.options import FAILED, INCOMPLETE, AsJson, IndexFolder, is_index, open_existing
+from hybrid_rag.errors import InputError
+from hybrid_rag.index import HybridIndex
+
+Paths = Annotated[list[str], Argument(metavar="SOURCE...", help="Files and folders.")]
+
+
+def index(
+    paths: Paths,
+    folder: IndexFolder,
+    embedder: Annotated[
+        str | None,
+        Option(metavar="MODEL", help="A model's name or folder, or 'none' for keywords alone."),
+    ] = None,
+    language: Annotated[
+        str | None, Option(metavar="NAME", help="The language to stem, such as german.")
+    ] = None,
+    encoding: Annotated[
+        str, Option(metavar="NAME", help="The files' encoding, such as gb18030.")
+    ] = "utf-8",
+    text_field: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A CSV column or JSON key to search. May be repeated."),
+    ] = None,
+    id_field: Annotated[
+        str | None, Option(metavar="NAME", help="The column or key that holds ids.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Create an index, or bring it up to date.
+
+    Reads Markdown, text, JSON Lines, CSV, zotero.sqlite, CSL JSON, BibTeX and RIS. Only new and
+    changed text is embedded. What has gone from a source is removed; a source that is missing,
+    unreadable or not named loses nothing. The index remembers its embedder and language.
+    """
+    errors: list[loaders.LoadError] = []
+
+    def report(problem: loaders.LoadError | loaders.LoadWarning) -> None:
+        if isinstance(problem, loaders.LoadError):
+            errors.append(problem)
+        terminal.tell(f"{'error' if isinstance(problem, InputError) else 'note'}: {problem}")
+
+    sources = loaders.Sources(
+        paths, encoding=encoding, text_fields=text_field or (), id_field=id_field, report=report
+    )
+    if not sources and not is_index(folder):
+        raise InputError("No documents were found, so no index was made.")
+    settings: dict[str, Any] = {}
+    if embedder is not None:
+        settings["embedder"] = None if embedder.lower() == "none" else embedder
+    if language is not None:
+        settings["analyzer"] = _analyzer(folder, language)
+    with HybridIndex(folder, **settings) as opened:
+        counts, total = asdict(sources.write(opened)), len(opened)
+    if as_json:
+        terminal.print_json({**counts, "documents": total, "errors": list(map(str, errors))})
+    else:
+        summary = ", ".join(f"{count:,} {name}" for name, count in counts.items())
+        print(terminal.line(f"{summary}. Documents in {folder}: {total:,}."))
+    if errors:
+        terminal.tell(f"Errors: {len(errors):,}. Nothing was removed from the files named above.")
+        raise Exit(INCOMPLETE if sources else FAILED)
+
+
+def _analyzer(folder: Path, language: str) -> Analyzer:
+    """For this language, with any words and synonyms that the index has already."""
+    settings: dict[str, Any] = {}
+    if is_index(folder):
+        with open_existing(folder) as opened:
+            settings = getattr(opened.analyzer, "settings", {})
+    return Analyzer(**{**settings, "language": language})
+
+
+def remove(paths: Paths, folder: IndexFolder) -> None:
+    """Take sources out of an index.
+
+    The files themselves are left alone, and need not exist any more.
+    """
+    with open_existing(folder, writable=True) as opened:
+        counts = {path: loaders.remove(opened, path) for path in dict.fromkeys(paths)}
+        print(terminal.line(f"{sum(counts.values()):,} removed. Documents left: {len(opened):,}."))
+    if unknown := [path for path, count in counts.items() if not count]:
+        raise InputError(f"The index has nothing from {', '.join(unknown)}; see info --sources.")
+
+
+def info(
+    folder: IndexFolder,
+    sources: Annotated[
+        bool, Option("--sources", help="List each source with its number of documents.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show an index's size and settings."""
+    with open_existing(folder) as opened:
+        facts = opened.info()
+        counts = dict(sorted(Counter(d.source or "" for d in opened).items())) if sources else {}
+    if as_json:
+        terminal.print_json(facts | {"sources": counts} if sources else facts)
+        return
+    terminal.print_rows((name, "none" if fact is None else fact) for name, fact in facts.items())
+    if counts:
+        print()
+        terminal.print_rows((count, source or "no source") for source, count in counts.items())
