@@ -215,6 +215,8 @@ def _operand(key: str, name: str, given: Any) -> Any:
         operand = plain(given, f"The filter on {key!r}")
     except InputError as error:
         raise FilterError(f"{error}.") from None
+    if operand is None and given is not None:
+        raise FilterError(f"The filter on {key!r} is NaN, which would match documents without it.")
     kinds: tuple[type, ...]
     if name in _ORDERS:
         kinds, wanted = (int, float, str), "a number, a string or a date"
