@@ -1,25 +1,29 @@
 """The facade: one object that stores documents and searches them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 from hybrid_rag import filters, settings
+from hybrid_rag.analysis import Analyzer
 from hybrid_rag.arguments import DEFAULT, strings
+from hybrid_rag.copying import copy
 from hybrid_rag.documents import Document
-from hybrid_rag.errors import InputError, InputTypeError, SettingsError
+from hybrid_rag.errors import InputError, InputTypeError, SettingsError, StorageError
 from hybrid_rag.filters import FilterLike
 from hybrid_rag.pipelines import Pipelines
 from hybrid_rag.rankings import Hit, Ranking, Request
 from hybrid_rag.retrievers.bm25 import BM25
 from hybrid_rag.retrievers.dense import Dense
+from hybrid_rag.retrievers.one_trip import OneTrip
 from hybrid_rag.stages import Searchable, Stage
-from hybrid_rag.stores.contract import Analyze, Change
-from hybrid_rag.stores.embedded.database import FORMAT_VERSION, Database
+from hybrid_rag.stores.contract import Analyze, Change, Store
+from hybrid_rag.stores.embedded.database import Database
 from hybrid_rag.stores.embedded.store import EmbeddedStore
-from hybrid_rag.writing import Writer, as_documents
+from hybrid_rag.writing import Writer, as_documents, streamed
 
 
 class HybridIndex(Searchable):
@@ -48,31 +52,75 @@ class HybridIndex(Searchable):
             )
         self.path = None if path is None else Path(path).expanduser().absolute()
         database = Database(self.path, read_only)
+        given = settings.given(embedder, analyzer=analyzer, k1=k1, b=b, title_weight=title_weight)
         try:
-            stored = database.settings()
-            chosen = settings.resolve(
-                stored, embedder, analyzer, k1=k1, b=b, title_weight=title_weight
-            )
-            self.store = EmbeddedStore(database, chosen.analyzer, chosen.fingerprint)
-            self._vectorizer = chosen.vectorizer
-            if (
-                self._vectorizer
-                and not stored.get("embedder")
-                and "dimensions" not in stored
-                and len(self)
-            ):
-                raise SettingsError(
-                    f"The index was built with embedder=None, so {self._vectorizer.record['name']} "
-                    "has no vectors to search. Copy it into a new one: new.add(old)."
-                )
-            if chosen.changes and not read_only:
-                self.store.commit(Change(settings=chosen.changes))
+            self._open(partial(EmbeddedStore, database), database.settings(), given, read_only)
         except BaseException:
             database.close()
             raise
+
+    @classmethod
+    def from_qdrant(
+        cls,
+        client_or_url: Any,
+        collection: str,
+        *,
+        embedder: Any = DEFAULT,
+        analyzer: Analyze | None = None,
+        k1: float | None = None,
+        b: float | None = None,
+        title_weight: float | None = None,
+        read_only: bool = False,
+        adopt: bool = False,
+        reanalyze: bool = False,
+        **options: Any,
+    ) -> Self:
+        """The same index, kept in a Qdrant collection, which is made if it is not there.
+
+        `adopt` adds keyword search to a collection of LangChain's or LlamaIndex's, whose
+        `embedder` you name. `reanalyze` lets `analyzer` take the place of the stored one.
+        `options` are `api_key`, `prefer_grpc`, `timeout` and `retries`; `vector_name` to adopt;
+        and for a new collection `on_disk` and the arguments of Qdrant's `create_collection`.
+        """
+        from hybrid_rag.stores.qdrant.opening import opened
+        from hybrid_rag.stores.qdrant.store import QdrantStore
+
+        if read_only and (adopt or reanalyze):
+            raise InputError("adopt and reanalyze write to the collection: leave out read_only.")
+        self = cls.__new__(cls)
+        self.path = None
+        given = settings.given(embedder, analyzer=analyzer, k1=k1, b=b, title_weight=title_weight)
+        probe = partial(settings.probed_embedder, embedder) if adopt else None
+        with opened(client_or_url, collection, read_only, probe, **options) as remote:
+            state = remote.state()
+            if state.size and not reanalyze:
+                settings.require_same_analyzer(state.settings, analyzer)
+            self._open(partial(QdrantStore, remote, read_only), state.settings, given, read_only)
+            if adopt or reanalyze:
+                self.refresh(full=reanalyze and type(self.analyzer) is not Analyzer)
+        return self
+
+    def _open(
+        self,
+        make_store: Callable[[Analyze, str | None], Store],
+        stored: Mapping[str, Any],
+        given: Mapping[str, Any],
+        read_only: bool,
+    ) -> None:
+        self._make_store, self._given = make_store, given
+        chosen = settings.resolve(stored, **given)
+        self.store = make_store(chosen.analyzer, chosen.fingerprint)
+        self._vectorizer = vectorizer = chosen.vectorizer
+        if vectorizer and not stored.get("embedder") and "dimensions" not in stored and len(self):
+            raise SettingsError(
+                f"The index was built with embedder=None, so {vectorizer.record['name']} "
+                "has no vectors to search. Copy it into a new one: new.add(old)."
+            )
+        if chosen.changes and not read_only:
+            self.store.commit(Change(settings=chosen.changes))
         self.bm25 = BM25(self.store, chosen.parameters)
-        self.dense = Dense(self.store, self._vectorizer)
-        self._writer = Writer(self.store, self._vectorizer, durable=self.path is not None)
+        self.dense = Dense(self.store, vectorizer)
+        self._writer = Writer(self.store, vectorizer, self.store.remote or self.path is not None)
         self._pipelines = Pipelines(self.bm25, self.dense, stored.get("defaults", {}))
 
     @property
@@ -88,14 +136,16 @@ class HybridIndex(Searchable):
         """Upsert by id, and return the ids. Durable and searchable on return.
 
         Text that the index has a vector for is not embedded again. `vectors`, one for each
-        document, are stored in place of the embedder's.
+        document, are stored in place of the embedder's. On Qdrant, an iterator is streamed.
         """
+        if self.store.remote and vectors is None and isinstance(documents, Iterator | HybridIndex):
+            return [id for part in streamed(documents) for id in self._write(part, None, None)]
         return self._write(as_documents(documents), vectors, None)
 
     def replace(
         self, source: str, documents: Iterable[Document | str], *, vectors: Any = None
     ) -> list[str]:
-        """Make these the only documents of `source`, in one commit."""
+        """Make these the only documents of `source`: in one commit, or on Qdrant in two."""
         [source] = strings([source], "source")
         return self._write(
             as_documents(documents, source), vectors, filters.parse({"$source": source})
@@ -106,8 +156,12 @@ class HybridIndex(Searchable):
     ) -> list[str]:
         self.store.require_writable()
         self._writer.write(documents, vectors, remove)
-        self.store.save_caches(0.2)
+        self._save_caches()
         return [document.id for document in documents]
+
+    def _save_caches(self) -> None:
+        if isinstance(self.store, EmbeddedStore):
+            self.store.save_caches(0.2)
 
     def delete(
         self,
@@ -146,7 +200,7 @@ class HybridIndex(Searchable):
         }
 
     def documents(self, filter: FilterLike = None) -> Iterator[Document]:
-        """The documents that pass the filter, in the order in which they were written."""
+        """The documents that pass the filter; when embedded, in the order of their writing."""
         return self.store.snapshot().scan(filters.parse(filter))
 
     def count(self, filter: FilterLike = None) -> int:
@@ -171,14 +225,22 @@ class HybridIndex(Searchable):
         `rerank` is True, a model's name, an object with `score(pairs)`, or a stage.
         `candidates` is how many documents each leg returns.
         """
-        chain = self._pipelines.build(mode, fusion, rerank, has_vector=vectors is not None)
+        chain = self._chain(mode, fusion, rerank, has_vector=vectors is not None)
         return chain.search_batch(queries, k, filter=filter, candidates=candidates, vectors=vectors)
 
     def pipeline(
         self, *, mode: str = "hybrid", fusion: Any = None, rerank: Any = False
     ) -> Stage[Request, Ranking]:
         """The chain of stages that `search` runs with these options, to extend with `>>`."""
-        return self._pipelines.build(mode, fusion, rerank, has_vector=False)
+        return self._chain(mode, fusion, rerank, has_vector=False)
+
+    def _chain(
+        self, mode: str, fusion: Any, rerank: Any, *, has_vector: bool
+    ) -> Stage[Request, Ranking]:
+        chain = self._pipelines.build(mode, fusion, rerank, has_vector=has_vector)
+        if self.store.remote and mode == "hybrid" and (has_vector or self._vectorizer):
+            return OneTrip(self.bm25, self.dense) >> chain
+        return chain
 
     def configure(
         self, *, fusion: Any = None, rerank_blend: float | None = None, **bm25: float
@@ -198,11 +260,11 @@ class HybridIndex(Searchable):
 
     def info(self) -> dict[str, Any]:
         """The index's size and settings, as JSON. It loads no model."""
-        snapshot, analyzer = self.store.snapshot(), self.store.database.settings("analyzer")
-        arguments = analyzer["analyzer"]["arguments"] or {}
+        snapshot = self.store.snapshot()
+        arguments = self.store.settings()["analyzer"]["arguments"] or {}
         return {
             "path": self.path and str(self.path),
-            "format_version": FORMAT_VERSION,
+            **self.store.describe(),
             "documents": snapshot.count(),
             "embedder": snapshot.embedder and snapshot.embedder["name"],
             "dimensions": snapshot.dimensions,
@@ -211,16 +273,54 @@ class HybridIndex(Searchable):
             **self._pipelines.defaults,
         }
 
+    def copy_to(self, target: "HybridIndex") -> int:
+        """Upsert every document into `target` with its vectors, and return how many there were.
+
+        An empty target takes this index's settings, apart from those that it was opened with.
+        After an interruption, call it again: what has arrived is not written twice.
+        """
+        if not isinstance(target, HybridIndex):
+            raise InputTypeError(f"target must be a HybridIndex, not a {type(target).__name__}.")
+        ours = self.store.settings() | {"embedder": self._embedder_record()}
+        if not (target.store.snapshot().dimensions or len(target)):
+            names = ours.keys() & {"analyzer", "bm25", "defaults", "embedder"}
+            target.store.commit(Change(settings={name: ours[name] for name in names}))
+            given = {**self._given, **target._given}
+            target._open(target._make_store, target.store.settings(), given, read_only=False)
+        copied = copy(self.store, ours["embedder"], target._writer)
+        target._save_caches()
+        return copied
+
+    def _embedder_record(self) -> Mapping[str, Any] | None:
+        """With the probe, which an index that cannot be reopened has had no need to store."""
+        snapshot, vectorizer = self.store.snapshot(), self._vectorizer
+        if not self._writer.durable and vectorizer and vectorizer.loaded and snapshot.dimensions:
+            return vectorizer.probed_record()
+        return snapshot.embedder
+
+    def refresh(self, *, full: bool = False) -> int:
+        """On Qdrant, update the stored BM25 weights while searches go on; return how many changed.
+
+        It also indexes what a framework has added to an adopted collection. `full` redoes every
+        point. An embedded index is never stale.
+        """
+        return self.store.refresh(full)
+
     def backup(self, path: str | PathLike[str]) -> None:
         """Write a consistent copy to a folder, replacing any index there."""
-        snapshot, vectorizer = self.store.snapshot(), self._vectorizer
-        if self.path is None and vectorizer and vectorizer.loaded and snapshot.dimensions:
-            self.store.commit(Change(settings={"embedder": vectorizer.probed_record()}))
-        self.store.backup(Path(path).expanduser().absolute())
+        store = self._embedded("backup", "use Qdrant's snapshots, or copy_to(HybridIndex(path))")
+        if (record := self._embedder_record()) != store.snapshot().embedder:
+            store.commit(Change(settings={"embedder": record}))
+        store.backup(Path(path).expanduser().absolute())
 
     def compact(self) -> None:
         """Give back the space of deleted and replaced documents, and erase their text from disk."""
-        self.store.compact()
+        self._embedded("compact", "Qdrant's optimizer reclaims space by itself").compact()
+
+    def _embedded(self, method: str, instead: str) -> EmbeddedStore:
+        if not isinstance(self.store, EmbeddedStore):
+            raise StorageError(f"{method} is for an embedded index; on a server, {instead}.")
+        return self.store
 
     def close(self) -> None:
         self.store.close()
@@ -244,4 +344,6 @@ class HybridIndex(Searchable):
         return bool(self.count({"$id": id.id if isinstance(id, Document) else id}))
 
     def __repr__(self) -> str:
+        if self.store.remote:
+            return f"HybridIndex.from_qdrant(..., {self.store.describe()['collection']!r})"
         return f"HybridIndex({str(self.path)!r})" if self.path else "HybridIndex()"

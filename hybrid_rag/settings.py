@@ -28,12 +28,20 @@ class Settings:
     changes: dict[str, Any]  # to be stored
 
 
+def given(embedder: Any, **others: Any) -> dict[str, Any]:
+    """The arguments that were not left out."""
+    named = {name: value for name, value in others.items() if value is not None}
+    return named if embedder is DEFAULT else {"embedder": embedder, **named}
+
+
 def resolve(
-    stored: Mapping[str, Any], embedder: Any, analyzer: Analyze | None, **bm25: float | None
+    stored: Mapping[str, Any],
+    embedder: Any = DEFAULT,
+    analyzer: Analyze | None = None,
+    **bm25: float,
 ) -> Settings:
     """What is given wins and is stored, but no embedder takes over another's vectors."""
-    given = {name: value for name, value in bm25.items() if value is not None}
-    parameters = BM25Parameters(**{**stored.get("bm25", {}), **given})
+    parameters = BM25Parameters(**{**stored.get("bm25", {}), **bm25})
     analyzer = _stored_analyzer(stored.get("analyzer")) if analyzer is None else analyzer
     described = _describe(analyzer)
     wanted: dict[str, Any] = {"bm25": asdict(parameters), "analyzer": described}
@@ -50,6 +58,25 @@ def resolve(
 
     changes = {key: value for key, value in wanted.items() if stored.get(key, DEFAULT) != value}
     return Settings(analyzer, parameters, vectorizer, _fingerprint(described), changes)
+
+
+def require_same_analyzer(stored: Mapping[str, Any], analyzer: Analyze | None) -> None:
+    """On a server the terms are shared, so one worker's analyzer cannot simply win."""
+    if analyzer is not None and stored.get("analyzer") not in (None, _describe(analyzer)):
+        raise SettingsError(
+            "The collection was indexed with another analyzer. Leave out analyzer= to use that "
+            "one, or pass reanalyze=True to index every document again with yours."
+        )
+
+
+def probed_embedder(embedder: Any) -> dict[str, Any] | None:
+    """The record of the embedder that is said to have made another program's vectors."""
+    if embedder is DEFAULT:
+        raise SettingsError(
+            "A collection does not record its embedding model. To adopt it, pass that model as "
+            "embedder=, or None to search by keywords and your own vectors."
+        )
+    return None if embedder is None else Vectorizer(embedder, None).probed_record()
 
 
 def _stored_analyzer(described: Mapping[str, Any] | None) -> Analyzer:

@@ -1,7 +1,8 @@
 """Turns a caller's documents into commits: checked first, embedded only where needed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -18,19 +19,31 @@ from hybrid_rag.vectors import Embedding, unit_rows
 
 EMBEDDED_PER_COMMIT = 128  # the most work that an interruption loses
 PLAIN_PER_COMMIT = 5_000
+STREAMED_AT_ONCE = 256
 
 
-def as_documents(items: Iterable[Document | str], source: str | None = None) -> list[Document]:
-    """With `source`, the documents are put under it."""
+def as_documents(
+    items: Iterable[Document | str], source: str | None = None, written: int = 0
+) -> list[Document]:
+    """With `source`, the documents are put under it. `written` counts those that went before."""
     if isinstance(items, Document):
         raise InputTypeError("documents must be a list; put a single Document in brackets.")
     documents = []
-    for position, item in enumerate(listed(items, "documents")):
+    for position, item in enumerate(listed(items, "documents"), written):
         try:
             documents.append(_as_document(item, source))
         except InputError as error:
-            raise type(error)(f"Nothing was written. At position {position}: {error}") from None
+            done = f"The first {written:,} were" if written else "Nothing was"
+            raise type(error)(f"{done} written. At position {position}: {error}") from None
     return documents
+
+
+def streamed(items: Iterable[Document | str]) -> Iterator[list[Document]]:
+    """A few at a time, for the caller to write before more are read."""
+    rest, written = iter(items), 0
+    while part := as_documents(islice(rest, STREAMED_AT_ONCE), written=written):
+        yield part
+        written += len(part)
 
 
 def _as_document(item: object, source: str | None) -> Document:

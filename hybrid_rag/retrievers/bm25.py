@@ -20,16 +20,21 @@ class BM25(Stage[Request, Ranking]):
     parameters: BM25Parameters
 
     def run(self, batch: Sequence[Request]) -> list[Ranking]:
-        return [self._rank(request) for request in batch]
+        return [
+            Ranking(r, found.search.best(r.filter, r.depth), name="bm25", evidence=found)
+            for r, found in zip(batch, self.prepare(batch), strict=True)
+        ]
 
-    def _rank(self, request: Request) -> Ranking:
+    def prepare(self, batch: Sequence[Request]) -> list["TermEvidence"]:
+        """Tell the store of these searches, and run none yet."""
+        return [self._prepare(request) for request in batch]
+
+    def _prepare(self, request: Request) -> "TermEvidence":
         snapshot = request.pin(self.store, self.store.snapshot)
         terms = Counter(self.store.analyzer(request.query))
         search = snapshot.search_terms(terms, self.parameters)
-        evidence = TermEvidence(snapshot, search, list(terms), self.store.analyzer)
-        return Ranking(
-            request, search.best(request.filter, request.depth), name="bm25", evidence=evidence
-        )
+        search.expect(request.filter, request.depth)
+        return TermEvidence(snapshot, search, list(terms), self.store.analyzer)
 
 
 @dataclass

@@ -20,6 +20,18 @@ class Dense(Stage[Request, Ranking]):
     vectorizer: Vectorizer | None = field(repr=False)
 
     def run(self, batch: Sequence[Request]) -> list[Ranking]:
+        return [
+            Ranking(
+                r,
+                found.search.best(r.filter, r.depth) if found else {},
+                name="dense",
+                evidence=found,
+            )
+            for r, found in zip(batch, self.prepare(batch), strict=True)
+        ]
+
+    def prepare(self, batch: Sequence[Request]) -> list["VectorEvidence | None"]:
+        """Embed the queries and tell the store of these searches, and run none yet."""
         self._embed(
             [
                 r
@@ -27,7 +39,7 @@ class Dense(Stage[Request, Ranking]):
                 if r.vector is None and self.vectorizer not in r.vectors and r.query.strip()
             ]
         )
-        return [self._rank(request) for request in batch]
+        return [self._prepare(request) for request in batch]
 
     def _embed(self, requests: Sequence[Request]) -> None:
         if not requests:
@@ -43,14 +55,14 @@ class Dense(Stage[Request, Ranking]):
             for request, vector in zip(requests, vectors, strict=True):
                 request.vectors[self.vectorizer] = vector
 
-    def _rank(self, request: Request) -> Ranking:
+    def _prepare(self, request: Request) -> "VectorEvidence | None":
         snapshot = request.pin(self.store, self.store.snapshot)
         vector = request.vectors.get(self.vectorizer, request.vector)
         if vector is None or snapshot.dimensions is None:
-            return Ranking(request, {}, name="dense")
+            return None
         search = snapshot.search_vector(vector)
-        scores = search.best(request.filter, request.depth)
-        return Ranking(request, scores, name="dense", evidence=VectorEvidence(snapshot, search))
+        search.expect(request.filter, request.depth)
+        return VectorEvidence(snapshot, search)
 
 
 @dataclass

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hybrid_rag.documents import Document
+from hybrid_rag.errors import InputError
 from hybrid_rag.filters import Filter
 from hybrid_rag.lexical.formula import BM25Parameters
 from hybrid_rag.rankings import Vector
@@ -16,22 +17,30 @@ from hybrid_rag.vectors import Embedding
 Analyze = Callable[[str], Sequence[str]]
 
 
-class TermSearch(Protocol):
-    """One query's terms against one snapshot. Arrays follow the order of the terms."""
-
-    idf: NDArray[np.float64]  # times how often the term counts
-    holding: NDArray[np.int64]  # how many documents have it
+class Search(Protocol):
+    def expect(self, filter: Filter | None, depth: int) -> None:
+        """`best` will be asked this. A remote store answers all that it expects in one trip."""
 
     def best(self, filter: Filter | None, depth: int) -> dict[str, float]: ...
+
+
+class TermSearch(Search, Protocol):
+    """One query's terms against one snapshot. Arrays follow the order of the terms."""
+
+    @property
+    def idf(self) -> NDArray[np.float64]:
+        """Times how often the term counts."""
+
+    @property
+    def holding(self) -> NDArray[np.int64]:
+        """How many documents have it."""
 
     def shares(self, ids: Sequence[str]) -> NDArray[np.float64]:
         """A row per id: each term's part of its score."""
 
 
-class VectorSearch(Protocol):
+class VectorSearch(Search, Protocol):
     """One query's vector against one snapshot. A document scores as its best window."""
-
-    def best(self, filter: Filter | None, depth: int) -> dict[str, float]: ...
 
     def score(self, ids: Sequence[str]) -> dict[str, float]: ...
 
@@ -40,7 +49,7 @@ class VectorSearch(Protocol):
 
 
 class Snapshot(Protocol):
-    """The store as of one commit, whatever is written later."""
+    """The store as of one commit. On a server, only each document stays as it was first read."""
 
     embedder: Mapping[str, Any] | None  # the record of what made its vectors
     dimensions: int | None
@@ -48,7 +57,7 @@ class Snapshot(Protocol):
     def count(self, filter: Filter | None = None) -> int: ...
 
     def scan(self, filter: Filter | None = None) -> Iterator[Document]:
-        """Documents in the order in which they were written."""
+        """Documents in the order in which they were written; on a server, in a fixed one."""
 
     def documents(self, ids: Sequence[str]) -> Mapping[str, Document]: ...
 
@@ -63,7 +72,7 @@ class Snapshot(Protocol):
 
 @dataclass(frozen=True)
 class Change:
-    """One atomic write: remove what `remove` matches, apart from `documents`, and upsert those."""
+    """Upsert `documents`, and remove the others that `remove` matches. Atomic when embedded."""
 
     documents: Sequence[Document] = ()
     embeddings: Mapping[str, Embedding] = field(default_factory=dict)  # by id
@@ -74,6 +83,15 @@ class Change:
 
 class Store(Protocol):
     analyzer: Analyze
+    remote: bool
+
+    def settings(self) -> dict[str, Any]:
+        """All that commits have set, and "dimensions" once there are vectors."""
+
+    def describe(self) -> dict[str, Any]:
+        """What `info` says of the store itself."""
+
+    def require_writable(self) -> None: ...
 
     def snapshot(self) -> Snapshot: ...
 
@@ -83,4 +101,20 @@ class Store(Protocol):
     def reusable(self, documents: Sequence[Document]) -> Mapping[str, Embedding]:
         """By id, the stored embeddings of any documents with the same content."""
 
+    def refresh(self, full: bool) -> int:
+        """Redo whatever was derived from the documents and has gone stale; gives how many."""
+
     def close(self) -> None: ...
+
+
+def new_dimensions(snapshot: Snapshot, embeddings: Mapping[str, Embedding]) -> int | None:
+    """The size of these vectors if they are the store's first; later ones must agree with it."""
+    sizes = {embedding.vectors.shape[1] for embedding in embeddings.values()}
+    if not sizes or sizes == {snapshot.dimensions}:
+        return None
+    if snapshot.dimensions is None and len(sizes) == 1:
+        return int(sizes.pop())
+    expected = snapshot.dimensions or sizes.pop()
+    raise InputError(
+        f"The index's vectors have {expected} dimensions, and these have {max(sizes - {expected})}."
+    )

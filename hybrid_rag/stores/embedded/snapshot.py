@@ -176,6 +176,9 @@ class Terms:
         self._snapshot, self._scorer = snapshot, scorer
         self.idf, self.holding = scorer.idf, scorer.holding
 
+    def expect(self, filter: Filter | None, depth: int) -> None:
+        pass
+
     def best(self, filter: Filter | None, depth: int) -> dict[str, float]:
         rows, scores = self._scorer.best(self._snapshot.mask(filter), depth)
         return self._snapshot.top(dict(zip(rows.tolist(), scores.tolist(), strict=True)), depth)
@@ -188,6 +191,9 @@ class Neighbours:
     def __init__(self, snapshot: EmbeddedSnapshot, shard: Shard, vector: list[float]) -> None:
         self._snapshot, self._shard, self._vector = snapshot, shard, vector
         self._known: Best = {}
+
+    def expect(self, filter: Filter | None, depth: int) -> None:
+        pass
 
     def best(self, filter: Filter | None, depth: int) -> dict[str, float]:
         self._known = self._shard.best(self._vector, self._snapshot.mask(filter), depth)

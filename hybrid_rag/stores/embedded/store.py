@@ -1,7 +1,7 @@
 """Writes commits, and keeps this process's snapshot up with everybody's."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from hybrid_rag.documents import Document
-from hybrid_rag.errors import InputError, SnapshotExpiredError, StorageError
+from hybrid_rag.errors import SnapshotExpiredError, StorageError
 from hybrid_rag.lexical import checkpoint
 from hybrid_rag.lexical.postings import Postings
 from hybrid_rag.lexical.segment import Analyzed, Mask
 from hybrid_rag.progress import in_batches
-from hybrid_rag.stores.contract import Analyze, Change
+from hybrid_rag.stores.contract import Analyze, Change, new_dimensions
 from hybrid_rag.stores.embedded import records
-from hybrid_rag.stores.embedded.database import Commit, Database
+from hybrid_rag.stores.embedded.database import FORMAT_VERSION, Commit, Database
 from hybrid_rag.stores.embedded.snapshot import EmbeddedSnapshot, Shared, read_documents
 from hybrid_rag.threads import Lock
 from hybrid_rag.vectors import Embedding
@@ -29,6 +29,8 @@ _ROWS_PER_SEGMENT = 20_000  # bounds the memory that catching up needs
 class EmbeddedStore:
     """`fingerprint` identifies the analyzer in saved postings. Without one, none are saved."""
 
+    remote = False
+
     def __init__(self, database: Database, analyzer: Analyze, fingerprint: str | None) -> None:
         self.database, self.analyzer, self._fingerprint = database, analyzer, fingerprint
         self._file = database.folder / POSTINGS_FILE if database.folder and fingerprint else None
@@ -40,6 +42,12 @@ class EmbeddedStore:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return EmbeddedStore, (self.database, self.analyzer, self._fingerprint)
+
+    def settings(self) -> dict[str, Any]:
+        return self.database.settings()
+
+    def describe(self) -> dict[str, Any]:
+        return {"format_version": FORMAT_VERSION}
 
     def snapshot(self) -> EmbeddedSnapshot:
         current = self._current
@@ -109,7 +117,9 @@ class EmbeddedStore:
     def _write(self, snapshot: EmbeddedSnapshot, change: Change) -> int:
         if change.check is not None:
             change.check(snapshot)
-        settings = {**change.settings, **_dimensions(snapshot, change.embeddings)}
+        settings = dict(change.settings)
+        if dimensions := new_dimensions(snapshot, change.embeddings):
+            settings["dimensions"] = dimensions
         rows = snapshot.rows([document.id for document in change.documents])
         known = [row for row in rows if row >= 0]
         removed = []
@@ -145,6 +155,9 @@ class EmbeddedStore:
             if id not in found and (record := self.database.embedding_of(digest)):
                 found[id] = records.unpack_embedding(record)
         return found
+
+    def refresh(self, full: bool) -> int:
+        return 0
 
     def require_writable(self) -> None:
         if self.database.read_only:
@@ -199,16 +212,3 @@ class EmbeddedStore:
             self.save_caches(0.01)
             self.database.close()
             self._current, self._shared = None, Shared(self.database)
-
-
-def _dimensions(snapshot: EmbeddedSnapshot, embeddings: Mapping[str, Embedding]) -> dict[str, int]:
-    """The setting to write with the first vectors; later ones must agree with it."""
-    sizes = {embedding.vectors.shape[1] for embedding in embeddings.values()}
-    if not sizes or sizes == {snapshot.dimensions}:
-        return {}
-    if snapshot.dimensions is None and len(sizes) == 1:
-        return {"dimensions": sizes.pop()}
-    expected = snapshot.dimensions or sizes.pop()
-    raise InputError(
-        f"The index's vectors have {expected} dimensions, and these have {max(sizes - {expected})}."
-    )

@@ -1,0 +1,178 @@
+"""Writes to a collection."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from qdrant_client import models
+
+from hybrid_rag import filters
+from hybrid_rag.documents import Document
+from hybrid_rag.errors import InputError, SettingsError, StorageError
+from hybrid_rag.stores.contract import Analyze, Change, new_dimensions
+from hybrid_rag.stores.qdrant.collection import FORMAT_VERSION, PAGE, Collection, State, native
+from hybrid_rag.stores.qdrant.connection import in_requests
+from hybrid_rag.stores.qdrant.filtering import OURS, content_tag, tagged
+from hybrid_rag.stores.qdrant.indexer import Indexer
+from hybrid_rag.stores.qdrant.layouts import Native
+from hybrid_rag.stores.qdrant.snapshot import QdrantSnapshot
+from hybrid_rag.stores.qdrant.weights import SPARSE
+from hybrid_rag.vectors import Embedding
+
+MOST_NUMBERS = 1 << 20  # the server's limit for one point's vectors
+
+
+class QdrantStore:
+    """`fingerprint` identifies the analyzer, down to the versions of its libraries."""
+
+    remote = True
+
+    def __init__(
+        self, collection: Collection, read_only: bool, analyzer: Analyze, fingerprint: str | None
+    ) -> None:
+        self.collection, self.analyzer = collection, analyzer
+        self._indexer, self._read_only = Indexer(collection, analyzer, fingerprint), read_only
+        self._described = self.settings().get("analyzer")
+
+    def settings(self) -> dict[str, Any]:
+        return self.collection.state().settings
+
+    def describe(self) -> dict[str, Any]:
+        return {"collection": self.collection.name, "format_version": FORMAT_VERSION}
+
+    def snapshot(self) -> QdrantSnapshot:
+        return QdrantSnapshot(self.collection, self._state(), self.analyzer)
+
+    def _state(self) -> State:
+        state = self.collection.state()
+        if not state.size or (
+            "dimensions" not in state.settings and state.settings.get("embedder")
+        ):
+            state = self.collection.state(fresh=True)  # another worker may have written the first
+        self._described = self._described or state.settings.get("analyzer")
+        if not state.format or state.settings.get("analyzer") != self._described:
+            raise SettingsError(
+                f"The collection {self.collection.name!r} was replaced, or given another analyzer, "
+                "since it was opened. Open it again."
+            )
+        return state
+
+    def require_writable(self) -> None:
+        if self._read_only:
+            raise StorageError("The index was opened with read_only=True.")
+
+    def _layout_to_write(self) -> Native:
+        layout = self.collection.state().layout
+        if not isinstance(layout, Native):
+            raise StorageError(
+                f"The documents in {self.collection.name!r} belong to {layout.name}. Change them "
+                "through it and call refresh(), or copy_to a collection of your own."
+            )
+        return layout
+
+    def commit(self, change: Change) -> int:
+        """Upserts, and then deletes. Each point is atomic, but the whole is not."""
+        self.require_writable()
+        writes = change.documents or change.remove is not None
+        layout = self._layout_to_write() if writes else None
+        if change.remove is not None:
+            self.collection.state(fresh=True)
+        snapshot = self.snapshot()
+        if change.check is not None:
+            change.check(snapshot)
+        dimensions = new_dimensions(snapshot, change.embeddings)
+        for id, embedding in change.embeddings.items():
+            if embedding.vectors.size >= MOST_NUMBERS:
+                raise InputError(f"Document {id!r} has more windows than Qdrant takes; split it.")
+        if change.settings:
+            self.collection.save(change.settings)
+            self._described = change.settings.get("analyzer", self._described)
+        if dimensions:
+            self.collection.add_dense_vector(dimensions)
+        if layout is None:
+            return 0
+        written = sum(
+            self._upsert(layout, change.documents[start : start + PAGE], change.embeddings)
+            for start in range(0, len(change.documents), PAGE)
+        )
+        removed = 0 if change.remove is None else self._remove(change.remove, change.documents)
+        if written or removed:
+            self._indexer.catch_up(written + removed)
+        return removed
+
+    def _upsert(
+        self, layout: Native, documents: Sequence[Document], embeddings: Mapping[str, Embedding]
+    ) -> int:
+        """Points that would not change are left alone, since an overwritten one lingers."""
+        ids = [layout.point_id(document.id) for document in documents]
+        stored = self.collection.retrieve(ids, [f"{OURS}.version"])
+        versions = {(point.payload or {}).get(OURS, {}).get("version") for point in stored}
+        packed = [_packed(layout, d, embeddings.get(d.id)) for d in documents]
+        new = [
+            (d, p) for d, p in zip(documents, packed, strict=True) if p["version"] not in versions
+        ]
+        indexed = self._indexer.index([document for document, _ in new], added=True)
+        points = []
+        for (document, payload), (vector, derived) in zip(new, indexed, strict=True):
+            vectors: dict[str, Any] = {SPARSE: vector}
+            if document.id in embeddings:
+                vectors[layout.dense] = embeddings[document.id].vectors.tolist()
+            ours = {OURS: {**payload, **derived}}
+            points.append(
+                models.PointStruct(id=layout.point_id(document.id), vector=vectors, payload=ours)
+            )
+        for group in in_requests(points, self.collection.state().limits.upsert_max_batchsize):
+            self.collection.call("upsert", points=group, wait=True)
+        self.collection.changed(len(points))
+        return len(points)
+
+    def _remove(self, remove: filters.Filter, kept: Sequence[Document]) -> int:
+        spared = filters.Condition("$id", "$in", [document.id for document in kept])
+        remove, snapshot = filters.And((remove, filters.Not(spared))), self.snapshot()
+        surely, doubtful = snapshot.split(remove)
+        if removed := self.collection.count(surely):
+            self._delete(native(surely) or models.Filter())
+        for page in filter(None, snapshot.passing(remove, doubtful)):
+            self._delete([self._layout_to_write().point_id(document.id) for document in page])
+            removed += len(page)
+        self.collection.changed(removed)
+        return removed
+
+    def _delete(self, selector: Any) -> None:
+        self.collection.call("delete", points_selector=selector, wait=True)
+
+    def reusable(self, documents: Sequence[Document]) -> dict[str, Embedding]:
+        layout, state = self._layout_to_write(), self._state()
+        if "dimensions" not in state.settings:
+            return {}
+        digests = {document.id: content_tag(document) for document in documents}
+        # A document's own vector comes first: the caller may have supplied it.
+        snapshot = self.snapshot()
+        own = snapshot.embeddings(list(digests))
+        stored = snapshot.documents(list(own)).items()
+        found = {id: own[id] for id, old in stored if content_tag(old) == digests[id]}
+        sought = {digest for id, digest in digests.items() if id not in found}
+        others: dict[str, Embedding] = {}
+        while page := next(
+            self.collection.pages(tagged(sought), layout.payload, [layout.dense]), None
+        ):
+            seen = {content_tag(layout.document(p)): layout.embedding(p) for p in page}
+            others |= {digest: each for digest, each in seen.items() if each}
+            sought = sought - seen.keys() if sought & seen.keys() else set()
+        return {id: others[digest] for id, digest in digests.items() if digest in others} | found
+
+    def refresh(self, full: bool) -> int:
+        self.require_writable()
+        self.collection.state(fresh=True)
+        self._state()
+        return self._indexer.refresh(full)
+
+    def close(self) -> None:
+        self.collection.call.close()
+
+
+def _packed(layout: Native, document: Document, embedding: Embedding | None) -> dict[str, Any]:
+    packed, spans = layout.pack(document), embedding.spans.tolist() if embedding else []
+    version = hashlib.sha256(f"{packed}{spans}".encode())
+    version.update(embedding.vectors.tobytes() if embedding else b"")
+    return {"document": packed, "spans": spans, "version": version.hexdigest()[:24]}
