@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from hybrid_rag.analysis import Analyzer
+from hybrid_rag.chunking import chunk
 from hybrid_rag.documents import Document
 from hybrid_rag.errors import HybridRagError
 from hybrid_rag.fusion.auto import Auto
@@ -13,6 +14,7 @@ from hybrid_rag.models.cross_encoder import CrossEncoder
 from hybrid_rag.models.embedder import Embedder
 from hybrid_rag.postprocessors.mmr import MMR
 from hybrid_rag.postprocessors.rerank import Rerank
+from hybrid_rag.postprocessors.widen import Widen
 from hybrid_rag.rankings import Hit, Ranking, Request
 from hybrid_rag.retrievers.rank_bm25 import RankBM25
 from hybrid_rag.stages import Gather, Stage
@@ -38,6 +40,8 @@ __all__ = [
     "Request",
     "Rerank",
     "Stage",
+    "Widen",
+    "chunk",
     "evaluate",
     "tune",
 ]
