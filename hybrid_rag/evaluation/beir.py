@@ -39,11 +39,15 @@ def _find(folder: str | PathLike[str], name: str) -> Path:
 
 
 def _records(path: Path) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    seen = set()
     for where, record in json_lines(path, read_lines(path)):
         try:
             if not (isinstance(record, dict) and {"_id", "text"} <= record.keys()):
                 raise InputError('expected an object with "_id" and "text"')
-            yield where, as_id(record["_id"]), record
+            if (id := as_id(record["_id"])) in seen:
+                raise InputError(f"the id {id!r} is used twice")
+            seen.add(id)
+            yield where, id, record
         except InputError as error:
             raise InputError(f"{where}: {error}.") from None
 

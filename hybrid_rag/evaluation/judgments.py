@@ -10,7 +10,7 @@ from hybrid_rag.errors import InputError, InputTypeError
 
 MAX_GRADE = 1000  # trec_eval makes a table with a row for each grade
 
-# What people call each field, without case or punctuation. Of several, the first wins.
+# What people call each field, without case, punctuation or a number. Of several, the first wins.
 ONE_ID = ("relevantid", "docid", "documentid", "corpusid", "文档id")
 NAMES = {
     "query": ("query", "question", "querytext", "queries", "questions", "查询", "问题", "text"),
@@ -55,7 +55,7 @@ class Judgments:
 
 
 def simplified(name: object) -> str:
-    return re.sub(r"[\W_]", "", str(name)).casefold()
+    return re.sub(r"[\W_]", "", str(name)).casefold().rstrip("0123456789")
 
 
 def field_names(names: Iterable[Any]) -> dict[str, Any]:
@@ -91,9 +91,11 @@ def collect(records: Iterable[tuple[str, Any]]) -> Judgments:
 
 def _fields(record: Any) -> dict[str, Any]:
     if isinstance(record, Mapping):
-        fields = {role: record[name] for role, name in field_names(record).items()}
-        if {"query", "relevant"} <= fields.keys():
-            return fields
+        names = field_names(record)
+        if len(found := [name for name in record if simplified(name) in NAMES["relevant"]]) > 1:
+            raise InputError(f"both {found[0]!r} and {found[1]!r} could hold the relevant ids")
+        if {"query", "relevant"} <= names.keys():
+            return {role: record[name] for role, name in names.items()}
         raise InputError(f'expected the keys "query" and "relevant", but found {list(record)}')
     if isinstance(record, Sequence) and not isinstance(record, str) and len(record) == 2:
         return {"query": record[0], "relevant": record[1]}

@@ -5,13 +5,21 @@ import csv
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain, repeat
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from hybrid_rag.errors import InputError
 from hybrid_rag.evaluation.beir import read_beir
-from hybrid_rag.evaluation.judgments import ONE_ID, Judgments, collect, field_names, simplified
+from hybrid_rag.evaluation.judgments import (
+    NAMES,
+    ONE_ID,
+    Judgments,
+    collect,
+    field_names,
+    simplified,
+)
 from hybrid_rag.evaluation.lines import json_lines, parse_json, read_lines
 
 HEADER_LINES = 20  # a title or notes may stand above the header
@@ -46,30 +54,42 @@ def _header(path: Path, lines: list[str]) -> tuple[int, str]:
 
 
 def _table(path: Path, lines: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    rows = _rows(path, lines)
+    _, header = next(rows)
+    for where, cells in rows:
+        if not any(cells) or cells == header:
+            continue
+        if any(cells[max(place for place, name in enumerate(header, 1) if name) :]):
+            raise InputError(
+                f"{where} has more cells than the header: quote a cell that holds the delimiter."
+            )
+        record: dict[str, Any] = {}
+        for name, cell in zip(header, chain(cells, repeat("")), strict=False):
+            if (kind := simplified(name)) in NAMES["relevant"]:
+                record.setdefault(kind, []).extend(_ids(cell, several=kind not in ONE_ID))
+            else:
+                record[name] = cell
+        yield where, record
+
+
+def _rows(path: Path, lines: list[str]) -> Iterator[tuple[str, list[str]]]:
+    """From the header on, each with its place."""
     start, delimiter = _header(path, lines)
     rows = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        header = [name.strip() for name in next(rows)]
-        names = field_names(header)
-        for row in rows:
-            where, cells = f"{path}, line {start + rows.line_num}", [c.strip() for c in row]
-            if not any(cells) or cells == header:
-                continue
-            if any(cells[len(header) :]):
+    while True:
+        first = start + rows.line_num
+        where = f"{path}, line {first + 1}"
+        try:
+            row = next(rows, None)
+        except csv.Error as error:
+            if delimiter != "\t" or start + rows.line_num > first + 1:
                 raise InputError(
-                    f"{where} has more cells than the header: "
-                    f"put quotes around a cell that holds {delimiter!r}."
-                )
-            cells += [""] * len(header)
-            record: dict[str, Any] = {r: cells[header.index(name)] for r, name in names.items()}
-            columns = [
-                cell for name, cell in zip(header, cells, strict=False) if name == names["relevant"]
-            ]
-            several = simplified(names["relevant"]) not in ONE_ID
-            record["relevant"] = [id for cell in columns for id in _ids(cell, several)]
-            yield where, record
-    except csv.Error as error:
-        raise InputError(f"{path}, line {start + rows.line_num}: {error}.") from None
+                    f"{where} has a stray quote or too long a cell: {error}."
+                ) from None
+            row = lines[first].split("\t")  # typed by hand, where a quote is only a quote
+        if row is None:
+            return
+        yield where, [cell.strip() for cell in row]
 
 
 def _ids(cell: str, several: bool) -> list[Any]:

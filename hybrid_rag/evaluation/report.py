@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
@@ -79,6 +80,9 @@ class Report:
         if name not in self.results:
             raise InputError(f"The report has no pipeline {name!r}, only {list(self.results)}.")
         return self.results[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.results)
 
     def compare(self, name: str, baseline: str | None = None, metric: str = "ndcg") -> Difference:
         """How much better `name` is than the baseline, query by query."""
