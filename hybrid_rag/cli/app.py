@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import typer
 
-from hybrid_rag.cli import indexing, searching, terminal
+from hybrid_rag.cli import evaluating, indexing, searching, terminal
 from hybrid_rag.cli.options import FAILED
 from hybrid_rag.errors import HybridRagError
 
@@ -19,8 +19,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (indexing.index, searching.search, indexing.info, indexing.remove):
-    app.command()(command)
+app.command()(indexing.index)
+app.command()(searching.search)
+app.command()(indexing.info)
+app.command()(indexing.remove)
+app.command("eval")(evaluating.evaluate)
+app.command()(evaluating.tune)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -14,6 +14,8 @@ from hybrid_rag.cli.options import FAILED, INCOMPLETE, AsJson, IndexFolder, is_i
 from hybrid_rag.errors import InputError
 from hybrid_rag.index import HybridIndex
 
+MOST_ERRORS = 20
+
 Paths = Annotated[list[str], Argument(metavar="SOURCE...", help="Files and folders.")]
 
 
@@ -50,7 +52,12 @@ def index(
     def report(problem: loaders.LoadError | loaders.LoadWarning) -> None:
         if isinstance(problem, loaders.LoadError):
             errors.append(problem)
-        terminal.tell(f"{'error' if isinstance(problem, InputError) else 'note'}: {problem}")
+        if isinstance(problem, loaders.LoadWarning):
+            terminal.tell(f"note: {problem}")
+        elif len(errors) <= MOST_ERRORS:
+            terminal.tell(f"error: {problem}")
+        elif len(errors) == MOST_ERRORS + 1:
+            terminal.tell("There are more errors, which --json lists.")
 
     sources = loaders.Sources(
         paths, encoding=encoding, text_fields=text_field or (), id_field=id_field, report=report
@@ -70,7 +77,7 @@ def index(
         summary = ", ".join(f"{count:,} {name}" for name, count in counts.items())
         print(terminal.line(f"{summary}. Documents in {folder}: {total:,}."))
     if errors:
-        terminal.tell(f"Errors: {len(errors):,}. Nothing was removed from the files named above.")
+        terminal.tell(f"Errors: {len(errors):,}. The files that had them lost no documents.")
         raise Exit(INCOMPLETE if sources else FAILED)
 
 

@@ -8,7 +8,16 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from hybrid_rag.cli import conditions, hits, terminal
-from hybrid_rag.cli.options import AsJson, Fusion, IndexFolder, Mode, open_existing
+from hybrid_rag.cli.options import (
+    AsJson,
+    Filters,
+    Fusion,
+    IndexFolder,
+    Mode,
+    Rerank,
+    Reranker,
+    open_existing,
+)
 
 
 def search(
@@ -18,23 +27,13 @@ def search(
         Argument(metavar="[QUERY]", help="Leave it out for a prompt that keeps the models loaded."),
     ] = None,
     k: Annotated[int, Option("-k", "--k", min=1, help="How many hits.")] = 10,
-    filter: Annotated[
-        list[str] | None,
-        Option(
-            "--filter",
-            "-f",
-            metavar="CONDITION",
-            help="Such as 'year>=2020', tags=nlp, authors~chen, or JSON. May be repeated.",
-        ),
-    ] = None,
+    filter: Filters = None,
     mode: Annotated[Mode, Option(help="Keywords (bm25), meaning (dense) or both.")] = Mode.hybrid,
     fusion: Annotated[
         Fusion | None, Option(help="How both are merged, if not as the index has stored.")
     ] = None,
-    rerank: Annotated[bool, Option("--rerank", help="Rerank with a cross-encoder.")] = False,
-    reranker: Annotated[
-        str | None, Option(metavar="MODEL", help="Rerank with this model or folder.")
-    ] = None,
+    rerank: Rerank = False,
+    reranker: Reranker = None,
     explain: Annotated[
         bool, Option("--explain", help="Show each stage's rank and score for each hit.")
     ] = False,

@@ -23,6 +23,11 @@ def tell(message: object) -> None:
     print(line(message), file=sys.stderr)
 
 
+def print_lines(value: object) -> None:
+    """Text that is laid out already."""
+    print("\n".join(_UNSAFE.sub("\ufffd", row) for row in str(value).split("\n")))
+
+
 def print_json(value: Any) -> None:
     """One line. Unsafe characters are escaped rather than replaced, so the data is exact."""
     unicode = (sys.stdout.encoding or "").lower().startswith("utf")
@@ -30,13 +35,14 @@ def print_json(value: Any) -> None:
     print(_UNSAFE.sub(lambda unsafe: f"\\u{ord(unsafe[0]):04x}", text), flush=True)
 
 
-def show(*parts: "RenderableType") -> None:
-    """Print text that has been through `line`. Brackets and colons in it are not markup."""
+def show(part: "RenderableType") -> None:
+    """Print text that has been through `line`. It is wrapped for a terminal, but not for a pipe."""
     from rich.console import Console
 
-    console = Console(markup=False, emoji=False, highlight=False)
-    for part in parts:
+    console = Console(width=None if sys.stdout.isatty() else 10_000)
+    with console.capture() as rendered:
         console.print(part)
+    print("\n".join(row.rstrip() for row in rendered.get().splitlines()), flush=True)
 
 
 def print_rows(rows: Iterable[Sequence[object]]) -> None:

@@ -12,41 +12,61 @@ from hybrid_rag.loaders.papers import paper, person
 from hybrid_rag.loaders.problems import LoadError
 from hybrid_rag.loaders.source import Entry, Source
 
+MAX_EXPANSION = 100_000  # strings that each double the last would otherwise fill the memory
+
 for _parser in ("bibtexparser", "pylatexenc"):  # else they print what we report with its place
     logging.getLogger(_parser).addHandler(logging.NullHandler())
 
 
 def read(source: Source) -> Iterator[Entry]:
-    from bibtexparser import Library, model
-    from bibtexparser.middlewares import default_parse_stack
+    from bibtexparser import model
     from bibtexparser.splitter import Splitter
 
-    text = source.text()
-    blocks = []
+    text = source.export()
+    if "@" not in text and re.search(r"(?m)^[ \t]*[^%\s]", text):
+        raise LoadError("not BibTeX: there is no @entry.")
+    strings: dict[str, str] = {}
+    entries = []
     for block in Splitter(text).split().blocks:
         while isinstance(block, model.ParsingFailedBlock) and block.ignore_error_block:
             block = block.ignore_error_block  # only a key or a field is repeated
         if isinstance(block, model.ParsingFailedBlock):
             reason = str(getattr(block.error, "abort_reason", block.error)).rstrip(". ")
             yield _place(block), LoadError(f"the entry cannot be parsed ({reason}).")
-        elif isinstance(block, model.Entry | model.String):
-            blocks.append(block)
-    entries = [block for block in blocks if isinstance(block, model.Entry)]
-    if not entries and "@" not in text and re.search(r"(?m)^[ \t]*[^%\s]", text):
-        raise LoadError("not BibTeX: there is no @entry.")
-    keys = [entry.key for entry in entries]
-    for number, entry in enumerate(entries):
-        entry.key = str(number)  # a library holds each key once
-    strings = {block.key: block for block in blocks if isinstance(block, model.String)}
-    library = Library([*strings.values(), *entries])
-    for middleware in default_parse_stack(allow_inplace_modification=True):
-        library = middleware.transform(library)
-    records = [{f.key.lower(): str(f.value) for f in entry.fields} for entry in entries]
-    by_key = dict(zip(keys, records, strict=True))
-    for key, entry, fields in zip(keys, entries, records, strict=True):
-        parent = by_key.get(fields.get("crossref", ""), {})
+        elif isinstance(block, model.String):
+            strings[block.key.lower()] = _value(block.value, strings)
+        elif isinstance(block, model.Entry):
+            entries.append((block, _fields(block, strings)))
+    by_key = {entry.key: fields for entry, fields in entries}
+    for entry, fields in entries:
+        parent = by_key.get(fields["crossref"], {}) if "crossref" in fields else {}
         inherited = {name: parent[name] for name in ("year", "date", "booktitle") if name in parent}
-        yield _place(entry), partial(_paper, key, entry.entry_type, inherited | fields)
+        yield _place(entry), partial(_paper, entry.key, entry.entry_type, inherited | fields)
+
+
+def _fields(entry: Any, strings: dict[str, str]) -> dict[str, str]:
+    """Of a repeated field, BibTeX takes the first; but some exports repeat `keywords` for each."""
+    pairs = [(field.key.lower(), _value(field.value, strings)) for field in entry.fields]
+    words = [value for name, value in pairs if name in ("keywords", "keyword")]
+    return dict(reversed(pairs)) | {"keywords": ",".join(words)}
+
+
+def _value(written: str, strings: dict[str, str]) -> str:
+    """Texts and @string names joined by #, which bibtexparser leaves as they are written."""
+    parts, start, depth, quoted = [], 0, 0, False
+    for mark in re.finditer(r'\\.|[{}"#]', written):
+        depth += (mark[0] == "{") - (mark[0] == "}")
+        quoted ^= mark[0] == '"' and not depth
+        if mark[0] == "#" and not (depth or quoted):
+            parts.append(written[start : mark.start()].strip())
+            start = mark.end()
+    parts.append(written[start:].strip())
+    texts = [
+        p[1:-1] if p[:1] + p[-1:] in ("{}", '""') else strings.get(p.lower(), p) for p in parts
+    ]
+    if sum(map(len, texts)) > len(written) + MAX_EXPANSION:
+        raise LoadError(f"@string names make {written[:40]!r} far too long.")
+    return "".join(texts)
 
 
 def _place(block: Any) -> str:
@@ -66,7 +86,7 @@ def _paper(key: str, kind: str, fields: dict[str, str]) -> Document:
         abstract=decode(raw("abstract")),
         authors=[_name(name) for name in names if name != "others"],
         date=raw("year", "date"),
-        tags=re.split("[,;，；]", decode(raw("keywords", "keyword"))),
+        tags=re.split("[,;，；]", decode(raw("keywords"))),
         collections=decode(raw("groups")).split(","),
         doi=re.sub(r"[\\{}]", "", raw("doi")),
         url=re.sub(r"\\url\b|[\\{}]", "", raw("url")),

@@ -13,7 +13,7 @@ from hybrid_rag.loaders.source import Entry, Source
 
 def read_lines(source: Source) -> Iterator[Entry]:
     # Not splitlines(): a JSON string may hold U+2028 and the like as they are.
-    for number, line in enumerate(source.text().split("\n"), start=1):
+    for number, line in enumerate(source.export().split("\n"), start=1):
         if line.strip():
             yield f"line {number}", partial(_line, line, source)
 
@@ -27,7 +27,7 @@ def _line(line: str, source: Source) -> Document:
 
 
 def read_list(source: Source) -> Iterator[Entry]:
-    text = source.text()
+    text = source.export()
     try:
         items: Any = json.loads(text)
     except ValueError as error:

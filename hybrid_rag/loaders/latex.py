@@ -20,7 +20,7 @@ def decode(text: str) -> str:
     if len(_DOLLAR.findall(text)) % 2:
         text = _DOLLAR.sub(r"\\$", text)
     text = _MATH.sub(lambda math: re.sub(r"(?<!\\)_", "{}", math[0]), text)
-    text = re.sub(r"\\(?:href|url)\b", r"\\relax", text).replace("}{http", "} {http")
+    text = re.sub(r"\\(?:href|url)\{([^{}]*)\}(\{?)", lambda m: m[1] + (m[2] and " {"), text)
     try:
         return str(_converter().latex_to_text(text))
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:

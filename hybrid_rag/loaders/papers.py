@@ -1,5 +1,6 @@
 """The one shape that a reference takes, whichever format it came in."""
 
+import html
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -9,6 +10,7 @@ from hybrid_rag.documents import Document
 from hybrid_rag.loaders.records import with_keywords
 
 _MARKUP = re.compile(r"</?(?:i|b|em|sub|sup|sc|span|p|jats:\w+)(?: +[\w-]+=\"[^\"<>]*\")*>")
+_ENTITY = re.compile(r"&#?\w{2,8};")
 _HAN = re.compile(r"[\u3400-\u9fff]+")
 
 
@@ -50,7 +52,7 @@ def paper(
 
 
 def person(family: str, given: str = "") -> str:
-    """ "Family, Given"; a Chinese name is written as one word, as it is searched for."""
+    """The family name first. A Chinese name is written as one word, as it is searched for."""
     family, given = family.strip(), given.strip()
     return ("" if _HAN.fullmatch(family + given) else ", ").join(filter(None, [family, given]))
 
@@ -62,7 +64,8 @@ def written_person(name: str) -> str:
 
 
 def _clean(text: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(_MARKUP.sub("", text).split()))
+    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), _MARKUP.sub("", text))
+    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

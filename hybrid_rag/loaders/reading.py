@@ -102,7 +102,19 @@ def _read_file(source: Source, report: Report, named: bool) -> File:
             file.whole = False
             foreign = isinstance(found, NotDocumentsError) and not named
             report(LoadWarning(f"{where}: {found}") if foreign else LoadError(f"{where}: {found}"))
+    if name := _unsearched_field(file.documents):
+        advice = f"To search {name!r} too, name it with --text-field (text_fields= in Python)."
+        report(LoadWarning(f"{file.source}: only titles are searched. {advice}"))
     return file
+
+
+def _unsearched_field(documents: list[Document]) -> str | None:
+    """Where no record has a text, a field that is long enough to have been meant as one."""
+    if any(document.body for document in documents):
+        return None
+    fields = (field for document in documents for field in document.metadata.items())
+    long = (name for name, value in fields if isinstance(value, str) and len(value) > 80)
+    return next((name for name in long if name not in ("url", "publication")), None)
 
 
 def _attempts(source: Source) -> Iterator[tuple[str, Document | Exception]]:
@@ -115,7 +127,7 @@ def _attempts(source: Source) -> Iterator[tuple[str, Document | Exception]]:
         for place, make in reader(source):
             try:
                 yield place, make if isinstance(make, Exception) else make()
-            except (InputError, RecursionError) as error:
+            except (InputError, LoadWarning, RecursionError) as error:
                 yield place, error
     except (InputError, RecursionError) as error:
         yield "", error

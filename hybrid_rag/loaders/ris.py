@@ -10,23 +10,27 @@ from hybrid_rag.loaders.problems import LoadError
 from hybrid_rag.loaders.source import Entry, Source
 
 _TAGS = "ID TI T1 CT BT AB N2 AU A1 ED A2 PY Y1 DA KW DO UR T2 JF JO JA".split()  # noqa: SIM905
-_TAGGED = re.compile(r"[A-Z][A-Z0-9]  -")
 
 
 def read(source: Source) -> Iterator[Entry]:
     """Records are cut apart here, since rispy drops one without a TY or an ER and says nothing."""
-    text = source.text()
+    text = source.export()
+    # One space before the dash marks a tag only in a file that is written that way throughout.
+    gap = r"\s{2,}" if "TY  -" in text else r"\s+"
+    tagged = re.compile(rf"([A-Z][A-Z0-9]){gap}[-–—]\s*(.*)")
     records: dict[int, list[str]] = {}
     current: list[str] | None = None
     for number, padded in enumerate(text.split("\n"), start=1):
         line = padded.strip().lstrip("\ufeff")  # exports that were joined keep their marks
-        if line.startswith("TY  -") or (current is None and _TAGGED.match(line)):
-            current = records[number] = []
+        if field := tagged.match(line):
+            line = f"{field[1]}  - {field[2]}"
+            if field[1] == "TY" or current is None:
+                current = records[number] = []
         if current is not None and line:
             current.append(line)
         if line.startswith("ER  -"):
             current = None
-    if text.strip() and not records:
+    if not records:
         raise LoadError("not RIS: no line starts with 'TY  - '.")
     for number, lines in records.items():
         yield f"line {number}", partial(_paper, lines)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from hybrid_rag.documents import Document
-from hybrid_rag.loaders.problems import LoadError, LoadWarning
+from hybrid_rag.loaders.problems import LoadError, LoadWarning, NotDocumentsError
 
 # A record's place in its file, and a function that makes its document or raises InputError.
 # Readers give these, so that one bad record does not end the file.
@@ -40,7 +40,8 @@ class Source:
     id_field: str | None = None
 
     def open(self) -> IO[bytes]:
-        return OPENERS.get(self.path.suffix.lower(), open)(self.path, "rb")
+        opener = OPENERS.get(self.path.suffix.lower())
+        return opener(self.path) if opener else self.path.open("rb")
 
     def text(self) -> str:
         """The whole file, without a byte-order mark, and with every line ending in \\n."""
@@ -56,3 +57,9 @@ class Source:
         if "\0" in text:
             raise LoadError(f"it has null bytes, so is not {self.encoding}. {_ENCODING_ADVICE}")
         return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+    def export(self) -> str:
+        """The text of a file of records. A blank one is more likely a failed export."""
+        if not (text := self.text()).strip():
+            raise NotDocumentsError("the file is empty.")
+        return text

@@ -2,18 +2,17 @@
 
 import csv
 import io
-import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from typing import Any
 
 from hybrid_rag.documents import Document
 from hybrid_rag.loaders import records
+from hybrid_rag.loaders.numbers import Numbers
 from hybrid_rag.loaders.papers import paper, written_person
-from hybrid_rag.loaders.problems import LoadError, NotDocumentsError
+from hybrid_rag.loaders.problems import LoadError, LoadWarning, NotDocumentsError
 from hybrid_rag.loaders.records import normal
 from hybrid_rag.loaders.source import Entry, Source
 
@@ -22,12 +21,10 @@ Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 20  # rows, not counting empty ones
 _ZOTERO_COLUMNS = {"itemtype", "title", "abstractnote"}
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")  # 007 and longer ones are codes
 
 
 def read(source: Source) -> Iterator[Entry]:
-    if not (text := source.text()).strip():
-        return
+    text = source.export()
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
     delimiter, (start, header) = _header(text, source)
     names = [name or f"column {number}" for number, name in enumerate(header, start=1)]
@@ -35,14 +32,18 @@ def read(source: Source) -> Iterator[Entry]:
         raise LoadError(f"the header on line {start} has {repeated[0]!r} twice.")
     rows = [(line, row) for line, row in _rows(text, delimiter) if line > start and row != header]
     from_zotero = not source.text_fields and set(map(normal, names)) >= _ZOTERO_COLUMNS
-    numeric = set() if from_zotero else _numeric_columns(names, rows, source)
+    numbers = {} if from_zotero else _numbers(names, rows, source)
+    for name, column in numbers.items():
+        if column.doubt:
+            line, advice = column.doubt
+            yield f"line {line}", LoadWarning(f"in the column {name!r}, {advice}")
     for line, row in rows:
         if len(row) > len(names):
             advice = f"Quote any text that holds {delimiter!r}."
             yield f"line {line}", LoadError(f"{len(row)} cells for {len(names)} columns. {advice}")
             continue
         cells = dict(zip(names, row + [""] * len(names), strict=False))
-        make = _zotero_paper if from_zotero else partial(_document, numeric=numeric, source=source)
+        make = _zotero_paper if from_zotero else partial(_document, numbers=numbers, source=source)
         yield f"line {line}", partial(make, cells)
 
 
@@ -75,23 +76,24 @@ def _header(text: str, source: Source) -> tuple[str, Row]:
     raise NotDocumentsError(records.no_text(widest, source))
 
 
-def _numeric_columns(names: list[str], rows: list[Row], source: Source) -> set[str]:
-    """Metadata columns in which every value is a number."""
+def _numbers(names: list[str], rows: list[Row], source: Source) -> dict[str, Numbers]:
+    """For each metadata column, what its cells are as numbers."""
     chosen = map(normal, (*source.text_fields, source.id_field or ""))
     texts = {*records.IDS, *records.TITLES, *records.TEXTS, *records.SUMMARIES, *chosen}
     return {
-        name
+        name: Numbers.of({line: row[place] for line, row in rows if any(row[place : place + 1])})
         for place, name in enumerate(names)
         if normal(name) not in texts
-        and all(_NUMBER.fullmatch(c) for _, row in rows for c in row[place : place + 1] if c)
     }
 
 
-def _document(cells: dict[str, str], numeric: set[str], source: Source) -> Document:
-    fields: dict[str, Any] = {name: cell or None for name, cell in cells.items()}
-    for name in filter(cells.get, numeric):
-        fields[name] = float(cells[name]) if "." in cells[name] else int(cells[name])
-    return records.document(fields, source)
+def _document(cells: dict[str, str], numbers: dict[str, Numbers], source: Source) -> Document:
+    fields = {name: cell or None for name, cell in cells.items()}
+    typed = {name: column.values.get(cells[name], fields[name]) for name, column in numbers.items()}
+    document = records.document(fields | typed, source)
+    if not document.content:
+        raise LoadWarning("passed over, since the row has no title or text.")
+    return document
 
 
 def _zotero_paper(cells: dict[str, str]) -> Document:
@@ -101,7 +103,7 @@ def _zotero_paper(cells: dict[str, str]) -> Document:
         return next(filter(None, map(by_name.get, names)), "")
 
     if not first("itemtype", "title"):
-        raise LoadError("the row has neither an item type nor a title.")
+        raise LoadWarning("passed over, since the row has no item type or title.")
     return paper(
         id=first("key"),
         title=first("title"),
