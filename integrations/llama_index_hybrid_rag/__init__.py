@@ -12,12 +12,21 @@ except ModuleNotFoundError as error:
         "(or install hybrid-rag with its llama-index extra)."
     ) from error
 
+from llama_index_hybrid_rag.bm25 import BM25Retriever
 from llama_index_hybrid_rag.embedding import HybridEmbedding
+from llama_index_hybrid_rag.fusion import FusionRetriever
 from llama_index_hybrid_rag.nodes import TracedNode
+from llama_index_hybrid_rag.postprocessors import CrossEncoderRerank, RRFPostprocessor
 from llama_index_hybrid_rag.retriever import HybridRetriever
+from llama_index_hybrid_rag.vector_store import HybridVectorStore
 
 __all__ = [
+    "BM25Retriever",
+    "CrossEncoderRerank",
+    "FusionRetriever",
     "HybridEmbedding",
     "HybridRetriever",
+    "HybridVectorStore",
+    "RRFPostprocessor",
     "TracedNode",
 ]

@@ -40,11 +40,15 @@ class NodeIndex:
         given = settings.get("embedder")
         self._given = given if hasattr(given, "embed_query") else None
         self._borrowed = engine is not None and self._given is not None
+        if self._borrowed and (own := _model_of(engine)) is not None:
+            if own != given:
+                raise SettingsError("The index has its own embedder, so leave out embedder=.")
+            self._borrowed = False
         if engine is None:
             engine = HybridIndex(**settings)
         elif not isinstance(engine, HybridIndex | Stage):
             raise InputTypeError(f"index= cannot be a {type(engine).__name__}.")
-        elif fixed := settings.keys() - ({"embedder"} if self._borrowed else set()):
+        elif fixed := settings.keys() - ({"embedder"} if self._given else set()):
             raise InputError(f"{min(fixed)}= is for a new index, so it cannot go with index=.")
         self.engine: HybridIndex | Stage[Any, Any] = engine
 
@@ -55,15 +59,12 @@ class NodeIndex:
         return self.engine
 
     @property
-    def _model(self) -> Any:
-        if self._given is None and isinstance(self.engine, HybridIndex):
-            with suppress(SettingsError):  # built with a user's object, which was not passed again
-                return self.engine.embedder
-        return self._given
+    def model(self) -> Any:
+        return _model_of(self.engine) if self._given is None else self._given
 
     @property
     def _by_name(self) -> bool:
-        return self._given is None and isinstance(self._model, Embedder)
+        return self._given is None and isinstance(self.model, Embedder)
 
     def add(self, nodes: Iterable[BaseNode]) -> list[str]:
         """Upsert. A node's own embedding is stored in place of a new one, if it is believed."""
@@ -73,11 +74,11 @@ class NodeIndex:
         vectors: dict[str, Any] = {id: vector for id, vector in found.items() if vector}
         if vectors and self._by_name:
             id, vector = next(iter(vectors.items()))
-            if _cosine(vector, self._model.embed_documents([documents[id].content])[0]) < SAME:
+            if _cosine(vector, self.model.embed_documents([documents[id].content])[0]) < SAME:
                 vectors = {}
         bare = [d for id, d in documents.items() if id not in vectors and d.content.strip()]
         if bare and self._borrowed:
-            made = self._model.embed_documents([document.content for document in bare])
+            made = self.model.embed_documents([document.content for document in bare])
             vectors |= dict(zip((document.id for document in bare), made, strict=True))
         if vectors:
             self.index.add([documents[id] for id in vectors], vectors=list(vectors.values()))
@@ -95,17 +96,24 @@ class NodeIndex:
         if ready is not None and (not text.strip() or self._believed(text, ready)):
             return ready
         texts = stand_ins or ([text] if self._borrowed and text.strip() else [])
-        if not texts or self._model is None:
+        if not texts or self.model is None:
             return None
-        made = [self._model.embed_query(each) for each in texts]
+        made = [self.model.embed_query(each) for each in texts]
         return unit_rows(made, len(texts), "The embedder", ModelError).mean(axis=0)
 
     def _believed(self, text: str, ready: Sequence[float]) -> bool:
         if self._by_name:
-            return _cosine(ready, self._model.embed_query(text)) > RELATED
+            return _cosine(ready, self.model.embed_query(text)) > RELATED
         if not isinstance(self.engine, HybridIndex):
             return self._given is not None
-        return self._model is None or len(ready) == self.engine.info()["dimensions"]
+        return self.model is None or len(ready) == self.engine.info()["dimensions"]
+
+
+def _model_of(engine: Any) -> Any:
+    """None also for a chain, and for a user's own embedder that was not passed again."""
+    with suppress(SettingsError):
+        return engine.embedder if isinstance(engine, HybridIndex) else None
+    return None
 
 
 def _cosine(a: Any, b: Any) -> float:

@@ -26,7 +26,7 @@ from hybrid_rag.errors import InputError, InputTypeError
 from llama_index_hybrid_rag.filters import Filters, to_filter
 from llama_index_hybrid_rag.node_index import NodeIndex
 from llama_index_hybrid_rag.nodes import TracedNode
-from llama_index_hybrid_rag.sources import nodes_of
+from llama_index_hybrid_rag.sources import nodes_of, without_embeddings
 
 
 class HybridRetriever(BaseRetriever):
@@ -79,14 +79,13 @@ class HybridRetriever(BaseRetriever):
         if isinstance(index, VectorStoreIndex):
             model, shared = index._embed_model, index.vector_store.client
             if isinstance(shared, HybridIndex) and not settings:
-                return NodeIndex(
-                    shared, **({} if shared.info()["embedder"] else {"embedder": model})
-                )
+                as_is = NodeIndex(shared)
+                return NodeIndex(shared, embedder=model) if as_is.model is None else as_is
             if not settings.keys() & {"embedder", "embed_model"}:
                 settings = {**settings, "embedder": model}
         nodes = nodes_of(index)
         if model is None or not any(value is model for value in settings.values()):
-            nodes = [node.model_copy(update={"embedding": None}) for node in nodes]
+            nodes = without_embeddings(nodes)
         adopted = NodeIndex(**settings)
         adopted.add(nodes)
         return adopted

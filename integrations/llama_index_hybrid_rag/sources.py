@@ -35,3 +35,10 @@ def nodes_of(index: BaseIndex[Any]) -> list[BaseNode]:
     return [
         n.model_copy(update={"embedding": vectors[id]}) for id, n in nodes.items() if id in vectors
     ]
+
+
+def without_embeddings(nodes: list[BaseNode]) -> list[BaseNode]:
+    return [
+        node.model_copy(update={"embedding": None}) if getattr(node, "embedding", None) else node
+        for node in nodes
+    ]
