@@ -22,7 +22,7 @@ def decode(text: str) -> str:
     text = _MATH.sub(lambda math: re.sub(r"(?<!\\)_", "{}", math[0]), text)
     text = re.sub(r"\\(?:href|url)\{([^{}]*)\}(\{?)", lambda m: m[1] + (m[2] and " {"), text)
     try:
-        return str(_converter().latex_to_text(text))
+        return str(_converter().latex_to_text(text)).replace("^∘", "°")
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
         # How pylatexenc fails on a command that lacks its arguments.
         raise LoadError(f"the LaTeX in {text[:60]!r} cannot be read.") from error

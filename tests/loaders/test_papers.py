@@ -59,6 +59,7 @@ def test_title_authors_and_tags_find_a_paper_without_an_abstract(write):
     [
         (r"{\'E}t\'e \v{s} \c c {\o} {\ss}", "Été š ç ø ß"),
         (r"{DNA} 1--2, $\alpha$-phase", "DNA 1–2, α-phase"),
+        (r"400$^\circ$C, 20$^{\circ}$K", "400°C, 20°K"),
         (r"{A} 5% gain for $3 & #1 a_b", "A 5% gain for $3 & #1 a_b"),
         (r"\emph{a} \texttt{b} \mkbibquote{c} \textsc{d} {\LaTeX}", "a b c d LaTeX"),
         (r"\href{x.org}{site} \url{y.org}", "x.org site y.org"),
