@@ -146,7 +146,8 @@ def _joined(clause: str, neutral: bool, parts: Iterable[Selection]) -> Selection
     kept: list[Any] = [part for part in parts if part is not neutral]
     if any(isinstance(part, bool) for part in kept):
         return not neutral
-    return models.Filter(**{clause: kept}) if len(kept) > 1 else kept[0] if kept else neutral
+    clauses: dict[str, Any] = {clause: kept}
+    return models.Filter(**clauses) if len(kept) > 1 else kept[0] if kept else neutral
 
 
 @dataclass(frozen=True)

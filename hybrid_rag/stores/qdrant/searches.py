@@ -114,7 +114,7 @@ class Terms(Search):
                 if (index := term_index(term)) in vector.indices:  # unless it has just changed
                     found[i] = point.score / vector.values[vector.indices.index(index)]
         size = self._reader.size  # deleted points can make a term seem more than universal
-        return np.maximum(found, idf(size, np.array(size)))
+        return found.clip(min=idf(size, np.array(size)))
 
     @cached_property
     def idf(self) -> NDArray[np.float64]:
@@ -124,7 +124,7 @@ class Terms(Search):
     @cached_property
     def holding(self) -> NDArray[np.int64]:
         counts = np.rint((self._reader.size + 1) * np.exp(-self._probed) - 0.5)
-        return np.nan_to_num(np.maximum(counts, 1)).astype(np.int64)
+        return np.array(np.nan_to_num(counts.clip(min=1)), np.int64)
 
     def shares(self, ids: Sequence[str]) -> NDArray[np.float64]:
         state, terms = self._reader.state, list(self._terms)
