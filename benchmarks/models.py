@@ -1,0 +1,108 @@
+"""Our runtime beside sentence-transformers on the same models: speed, and agreement with fp32."""
+
+from functools import partial
+
+import numpy as np
+import sentence_transformers as peer
+import torch
+
+from harness import DataSet, machine, parser, print_table, race
+from hybrid_rag import CrossEncoder, Embedder
+from hybrid_rag.models.cross_encoder import DEFAULT_RERANKER
+from hybrid_rag.models.embedder import DEFAULT_EMBEDDER
+from hybrid_rag.models.onnx.compiler import int8_saturates
+
+EMBEDDERS = [DEFAULT_EMBEDDER, "sentence-transformers/all-MiniLM-L6-v2", "intfloat/e5-small-v2"]
+RERANKERS = [DEFAULT_RERANKER, "cross-encoder/ms-marco-MiniLM-L6-v2"]
+FP32 = {"device": "cpu", "model_kwargs": {"dtype": "float32"}}
+# As it comes, unless the CPU would have to emulate a model's bf16.
+AS_IT_COMES = {"device": "cpu"} if torch.cpu._is_avx512_bf16_supported() else FP32
+
+
+def short(name):
+    return name.rpartition("/")[2]
+
+
+def timed(count, ours, theirs):
+    seconds = race(3, ours=ours, theirs=theirs)
+    return {
+        "sentence-transformers, ms": 1000 * seconds["theirs"] / count,
+        "hybrid_rag, ms": 1000 * seconds["ours"] / count,
+        "Ratio": seconds["theirs"] / seconds["ours"],
+    }
+
+
+def one_by_one(embed, queries):
+    return [embed(query) for query in queries]
+
+
+def speed(data):
+    texts, queries, rows = [d.content for d in data.documents[:64]], data.queries[:50], {}
+    for name in EMBEDDERS:
+        ours, theirs = Embedder(name), peer.SentenceTransformer(name, **AS_IT_COMES)
+        as_document = partial(theirs.encode, texts, prompt=ours.document_prompt)
+        as_query = partial(theirs.encode, prompt=ours.query_prompt)
+        rows[f"{len(texts)} documents, {short(name)}"] = timed(
+            1, partial(ours.embed_documents, texts), as_document
+        )
+        rows[f"One query, {short(name)}"] = timed(
+            len(queries),
+            partial(one_by_one, ours.embed_query, queries),
+            partial(one_by_one, as_query, queries),
+        )
+    pairs = [(queries[0], text) for text in texts[:30]]
+    for name in RERANKERS:
+        ours, theirs = CrossEncoder(name), peer.CrossEncoder(name, **AS_IT_COMES)
+        rows[f"Rerank 30, {short(name)}"] = timed(
+            1, partial(ours.score, pairs), partial(theirs.predict, pairs)
+        )
+    print_table(rows, digits=1)
+
+
+def cosines(sets):
+    rows = {}
+    for name in EMBEDDERS:
+        ours, theirs = Embedder(name), peer.SentenceTransformer(name, **FP32)
+        for data in sets:
+            texts, queries = [d.content for d in data.documents[:40]], data.queries[:40]
+            prompted = [ours.document_prompt + t for t in texts] + [
+                ours.query_prompt + q for q in queries
+            ]
+            found = np.vstack([ours.embed_documents(texts), ours.embed_queries(queries)])
+            expected = theirs.encode(prompted, batch_size=2)
+            rows.setdefault(short(name), {})[data.name] = float(
+                (found * expected).sum(axis=1).mean()
+            )
+    print("Mean cosine to fp32, on 40 documents and 40 queries\n")
+    print_table(rows, digits=4)
+
+
+def reranked(score, index, query):
+    hits = index.search(query)
+    scores = score([(query, hit.document.content) for hit in hits]) if hits else []
+    return [hits[i].id for i in np.argsort(scores, kind="stable")[::-1]]
+
+
+def rerankers(sets):
+    rows = {}
+    for name in RERANKERS:
+        fp32 = partial(peer.CrossEncoder(name, **FP32).predict, batch_size=2)
+        for data in sets:
+            index = data.index(None)
+            rows[f"{short(name)}, {data.name}"] = data.ndcg(
+                fp32=partial(reranked, fp32, index),
+                hybrid_rag=partial(reranked, CrossEncoder(name).score, index),
+            )
+    print("nDCG@10 of the cross-encoder's own order of BM25's best 10\n")
+    print_table(rows, digits=4)
+
+
+if __name__ == "__main__":
+    command = parser(__doc__, queries=100)
+    command.add_argument("--table", choices=["speed", "cosines", "rerankers"], default="speed")
+    options = command.parse_args()
+    sets = [DataSet.read(folder, options.queries) for folder in options.folders]
+    print(f"{machine()}, {'without' if int8_saturates() else 'with'} VNNI\n")
+    {"speed": lambda sets: speed(sets[0]), "cosines": cosines, "rerankers": rerankers}[
+        options.table
+    ](sets)
