@@ -16,8 +16,10 @@ from hybrid_rag.postprocessors.mmr import MMR
 from hybrid_rag.postprocessors.rerank import Rerank
 from hybrid_rag.postprocessors.widen import Widen
 from hybrid_rag.rankings import Hit, Ranking, Request
+from hybrid_rag.results import Hits
 from hybrid_rag.retrievers.rank_bm25 import RankBM25
 from hybrid_rag.stages import Gather, Stage
+from hybrid_rag.stores.vector_index import VectorIndex
 
 if TYPE_CHECKING:
     from hybrid_rag.evaluation import evaluate, tune
@@ -32,6 +34,7 @@ __all__ = [
     "Embedder",
     "Gather",
     "Hit",
+    "Hits",
     "HybridIndex",
     "HybridRagError",
     "Linear",
@@ -40,6 +43,7 @@ __all__ = [
     "Request",
     "Rerank",
     "Stage",
+    "VectorIndex",
     "Widen",
     "chunk",
     "evaluate",

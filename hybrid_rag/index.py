@@ -13,9 +13,11 @@ from hybrid_rag.arguments import DEFAULT, strings
 from hybrid_rag.copying import copy
 from hybrid_rag.documents import Document
 from hybrid_rag.errors import InputError, InputTypeError, SettingsError, StorageError
+from hybrid_rag.explaining import explain
 from hybrid_rag.filters import FilterLike
 from hybrid_rag.pipelines import Pipelines
-from hybrid_rag.rankings import Hit, Ranking, Request
+from hybrid_rag.rankings import Ranking, Request
+from hybrid_rag.results import Hits
 from hybrid_rag.retrievers.bm25 import BM25
 from hybrid_rag.retrievers.dense import Dense
 from hybrid_rag.retrievers.one_trip import OneTrip
@@ -23,6 +25,7 @@ from hybrid_rag.stages import Searchable, Stage
 from hybrid_rag.stores.contract import Analyze, Change, Store
 from hybrid_rag.stores.embedded.database import Database
 from hybrid_rag.stores.embedded.store import EmbeddedStore
+from hybrid_rag.stores.vector_index import VectorIndex
 from hybrid_rag.writing import Writer, as_documents, streamed
 
 
@@ -44,6 +47,7 @@ class HybridIndex(Searchable):
         k1: float | None = None,
         b: float | None = None,
         title_weight: float | None = None,
+        vector_index: VectorIndex | None = None,
         read_only: bool = False,
     ) -> None:
         if not isinstance(path, str | PathLike | None):
@@ -52,7 +56,8 @@ class HybridIndex(Searchable):
             )
         self.path = None if path is None else Path(path).expanduser().absolute()
         database = Database(self.path, read_only)
-        given = settings.given(embedder, analyzer=analyzer, k1=k1, b=b, title_weight=title_weight)
+        bm25 = {"k1": k1, "b": b, "title_weight": title_weight}
+        given = settings.given(embedder, analyzer=analyzer, vector_index=vector_index, **bm25)
         try:
             self._open(partial(EmbeddedStore, database), database.settings(), given, read_only)
         except BaseException:
@@ -217,7 +222,7 @@ class HybridIndex(Searchable):
         rerank: Any = False,
         candidates: int | None = None,
         vectors: Any = None,
-    ) -> list[list[Hit]]:
+    ) -> list[Hits]:
         """The best k hits for each query. `search` takes the same options.
 
         `mode` is "hybrid", "bm25" or "dense". `fusion` is "auto", "rrf", "linear" or a stage;
@@ -227,6 +232,21 @@ class HybridIndex(Searchable):
         """
         chain = self._chain(mode, fusion, rerank, has_vector=vectors is not None)
         return chain.search_batch(queries, k, filter=filter, candidates=candidates, vectors=vectors)
+
+    def explain(
+        self,
+        query: str,
+        id: str,
+        k: int = 10,
+        *,
+        mode: str = "hybrid",
+        fusion: Any = None,
+        rerank: Any = False,
+        **options: Any,
+    ) -> Any:
+        """Why this document is, or is not, among the hits of `search` with the same arguments."""
+        chain = self._chain(mode, fusion, rerank, has_vector=options.get("vector") is not None)
+        return explain(self.store, chain, query, id, k, **options)
 
     def pipeline(
         self, *, mode: str = "hybrid", fusion: Any = None, rerank: Any = False

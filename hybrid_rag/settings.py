@@ -15,6 +15,7 @@ from hybrid_rag.errors import InputTypeError, SettingsError
 from hybrid_rag.lexical.formula import BM25Parameters
 from hybrid_rag.models.vectorizer import Vectorizer
 from hybrid_rag.stores.contract import Analyze
+from hybrid_rag.stores.vector_index import VectorIndex
 
 ANALYSIS_VERSION = 1  # raise it when any text's terms change, so that saved postings are rebuilt
 
@@ -38,6 +39,7 @@ def resolve(
     stored: Mapping[str, Any],
     embedder: Any = DEFAULT,
     analyzer: Analyze | None = None,
+    vector_index: VectorIndex | None = None,
     **bm25: float,
 ) -> Settings:
     """What is given wins and is stored, but no embedder takes over another's vectors."""
@@ -45,6 +47,10 @@ def resolve(
     analyzer = _stored_analyzer(stored.get("analyzer")) if analyzer is None else analyzer
     described = _describe(analyzer)
     wanted: dict[str, Any] = {"bm25": asdict(parameters), "analyzer": described}
+    if vector_index is not None:
+        if not isinstance(vector_index, VectorIndex):
+            raise InputTypeError(f"vector_index must be a VectorIndex, not {vector_index!r}.")
+        wanted["vector_index"] = asdict(vector_index)
 
     record, vectorizer = stored.get("embedder"), None
     if embedder is not None and not (embedder is DEFAULT and "embedder" in stored and not record):

@@ -13,7 +13,8 @@ from hybrid_rag.arguments import strings, whole_number
 from hybrid_rag.errors import InputError, InputTypeError, SnapshotExpiredError
 from hybrid_rag.filters import FilterLike
 from hybrid_rag.progress import in_batches
-from hybrid_rag.rankings import DEFAULT_DEPTH, Hit, Ranking, Request
+from hybrid_rag.rankings import DEFAULT_DEPTH, Ranking, Request
+from hybrid_rag.results import Hits
 from hybrid_rag.vectors import unit_rows
 
 In = TypeVar("In")
@@ -28,9 +29,9 @@ class Searchable(ABC):
     """Gives `search` and the async forms to whatever has `search_batch`."""
 
     @abstractmethod
-    def search_batch(self, queries: Iterable[str], k: int = 10) -> list[list[Hit]]: ...
+    def search_batch(self, queries: Iterable[str], k: int = 10) -> list[Hits]: ...
 
-    def search(self, query: str, k: int = 10, *, vector: Any = None, **options: Any) -> list[Hit]:
+    def search(self, query: str, k: int = 10, *, vector: Any = None, **options: Any) -> Hits:
         """The best k hits. `vector` is a ready query vector; see `search_batch` for the rest."""
         if not isinstance(query, str):
             kind = type(query).__name__
@@ -41,7 +42,7 @@ class Searchable(ABC):
             options["vectors"] = [vector]
         return self.search_batch([query], k, **options)[0]
 
-    async def asearch(self, query: str, k: int = 10, **options: Any) -> list[Hit]:
+    async def asearch(self, query: str, k: int = 10, **options: Any) -> Hits:
         """`search`, in a thread, so that the event loop keeps running."""
         import asyncio
 
@@ -49,7 +50,7 @@ class Searchable(ABC):
 
     async def asearch_batch(
         self, queries: Iterable[str], k: int = 10, **options: Any
-    ) -> list[list[Hit]]:
+    ) -> list[Hits]:
         import asyncio
 
         return await asyncio.to_thread(self.search_batch, queries, k, **options)
@@ -73,39 +74,47 @@ class Stage(Searchable, Generic[In, Out]):
         filter: FilterLike = None,
         candidates: int | None = None,
         vectors: Any = None,
-    ) -> list[list[Hit]]:
+    ) -> list[Hits]:
         """The best k hits for each query. Each leg returns `candidates` documents, or k if more."""
-        texts, k = strings(queries, "queries"), whole_number(k, "k", 0, MAX_HITS)
-        if max(map(len, texts), default=0) > MAX_QUERY_CHARACTERS:
-            raise InputError(f"A query is over {MAX_QUERY_CHARACTERS:,} characters.")
-        depth = (
-            DEFAULT_DEPTH
-            if candidates is None
-            else whole_number(candidates, "candidates", 1, MAX_HITS)
-        )
-        parsed = filters.parse(filter)
-        ready: Any = (
-            [None] * len(texts)
-            if vectors is None or not texts
-            else unit_rows(vectors, len(texts), "The query")
-        )
-        requests = [Request(t, parsed, max(depth, k), v) for t, v in zip(texts, ready, strict=True)]
+        requests = requests_for(queries, k, filter=filter, candidates=candidates, vectors=vectors)
         return [
             hits
             for batch in in_batches(requests, 64, "Searching")
-            for hits in self._answer(batch, k)
+            for hits in self._answer(batch, int(k))
         ]
 
-    def _answer(self, requests: Sequence[Any], k: int, retries: int = 3) -> list[list[Hit]]:
+    def _answer(self, requests: Sequence[Any], k: int, retries: int = 3) -> list[Hits]:
         snapshots: dict[object, Any] = {}
         for request in requests:
             request.snapshots = snapshots
         try:
-            return [as_ranking(output, "The chain").top(k) for output in self.run(requests)]
+            return [Hits.of(as_ranking(output, "The chain"), k) for output in self.run(requests)]
         except SnapshotExpiredError:
             if not retries:
                 raise
             return self._answer(requests, k, retries - 1)
+
+
+def requests_for(
+    queries: Iterable[str],
+    k: int,
+    *,
+    filter: FilterLike = None,
+    candidates: int | None = None,
+    vectors: Any = None,
+) -> list[Request]:
+    """A search's arguments, checked."""
+    texts, k = strings(queries, "queries"), whole_number(k, "k", 0, MAX_HITS)
+    if max(map(len, texts), default=0) > MAX_QUERY_CHARACTERS:
+        raise InputError(f"A query is over {MAX_QUERY_CHARACTERS:,} characters.")
+    depth = DEFAULT_DEPTH
+    if candidates is not None:
+        depth = whole_number(candidates, "candidates", 1, MAX_HITS)
+    ready: Any = [None] * len(texts)
+    if vectors is not None and texts:
+        ready = unit_rows(vectors, len(texts), "The query")
+    parsed = filters.parse(filter)
+    return [Request(t, parsed, max(depth, k), v) for t, v in zip(texts, ready, strict=True)]
 
 
 def as_ranking(value: object, consumer: str) -> Ranking:

@@ -13,6 +13,7 @@ from hybrid_rag.errors import StorageError
 from hybrid_rag.stores.embedded import records
 from hybrid_rag.stores.embedded.connections import Connection
 from hybrid_rag.text import to_bytes
+from hybrid_rag.vectors import Embedding
 
 FILE_NAME = "index.sqlite"
 FORMAT_VERSION = 1
@@ -114,6 +115,10 @@ class Database:
             )
         ]
 
+    def has_commit(self, number: int, token: str) -> bool:
+        """Whether this commit is part of the history, as it is not once a backup is restored."""
+        return not number or [c.token for c in self.commits(number - 1, 1)] == [token]
+
     def newest_token(self) -> str:
         found = self._reader.all("SELECT token FROM commits ORDER BY number DESC LIMIT 1")
         return found[0][0].decode(errors="replace") if found else ""
@@ -131,6 +136,10 @@ class Database:
         for start in range(0, len(rows), 512):
             for record in self._reader.all(sql, [json.dumps(rows[start : start + 512])]):
                 yield record[0], record[1:]
+
+    def embeddings(self, rows: Sequence[int]) -> Iterator[tuple[int, Embedding]]:
+        for row, record in self.read("embeddings", rows):
+            yield row, records.unpack_embedding(record)
 
     def rows_of_source(self, source: str) -> list[int]:
         sql = f"SELECT row FROM documents WHERE source = {_TEXT}"

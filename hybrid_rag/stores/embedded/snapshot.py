@@ -1,6 +1,5 @@
 """The embedded store as of one commit: a set of live rows."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -21,6 +20,8 @@ from hybrid_rag.stores.embedded.catalog import Catalog
 from hybrid_rag.stores.embedded.columns import Column
 from hybrid_rag.stores.embedded.database import Commit, Database
 from hybrid_rag.stores.embedded.shard import Best, Shard
+from hybrid_rag.stores.embedded.shards import Shards
+from hybrid_rag.stores.vector_index import VectorIndex
 from hybrid_rag.threads import Lock
 from hybrid_rag.vectors import Embedding
 
@@ -35,9 +36,10 @@ class Shared:
     database: Database
     catalog: Catalog = field(default_factory=Catalog)
     columns: dict[str, Column] = field(default_factory=dict)
-    shard: Shard | None = None
     column_lock: Lock = field(default_factory=Lock)
-    shard_lock: Lock = field(default_factory=Lock)
+
+    def __post_init__(self) -> None:
+        self.shards = Shards(self.database)
 
 
 class EmbeddedSnapshot:
@@ -47,9 +49,9 @@ class EmbeddedSnapshot:
         self.commit, self.postings, self.live = commit, postings, postings.live
         self.embedder: Mapping[str, Any] | None = settings.get("embedder")
         self.dimensions: int | None = settings.get("dimensions")
+        self.vector_index = VectorIndex(**settings.get("vector_index", {}))
         self._shared, self._database = shared, shared.database
         self._masks: dict[Filter, Mask] = {}
-        self._shard: Shard | None = None
 
     def count(self, filter: Filter | None = None) -> int:
         return int(np.count_nonzero(self.mask(filter)))
@@ -62,7 +64,7 @@ class EmbeddedSnapshot:
 
     def embeddings(self, ids: Sequence[str]) -> dict[str, Embedding]:
         names = self._shared.catalog.ids
-        return {names[row]: each for row, each in self._embeddings(self.present(ids))}
+        return {names[row]: each for row, each in self._database.embeddings(self.present(ids))}
 
     def search_terms(self, terms: Mapping[str, float], parameters: BM25Parameters) -> "Terms":
         return Terms(self, Scorer(self.postings, terms, parameters))
@@ -73,7 +75,7 @@ class EmbeddedSnapshot:
                 f"The query's vector has {len(vector)} dimensions, "
                 f"and the index's have {self.dimensions}."
             )
-        return Neighbours(self, self._loaded_shard(len(vector)), vector.tolist())
+        return Neighbours(self, self._shared.shards.loaded(self), vector.tolist())
 
     def rows(self, ids: Sequence[str]) -> list[int]:
         """Each id's row, or -1."""
@@ -134,27 +136,6 @@ class EmbeddedSnapshot:
 
     def _read(self, rows: Sequence[int]) -> Iterator[tuple[int, Document]]:
         return read_documents(self._shared, rows)
-
-    def _embeddings(self, rows: Sequence[int]) -> Iterator[tuple[int, Embedding]]:
-        for row, record in self._database.read("embeddings", rows):
-            yield row, records.unpack_embedding(record)
-
-    def _loaded_shard(self, dimensions: int) -> Shard:
-        if self._shard is None or self._shard.process != os.getpid():
-            with self._shared.shard_lock:
-                shard = self._shared.shard
-                mostly_retired = (
-                    shard is not None and shard.rows > 2 * self.postings.documents + 1000
-                )
-                if (
-                    shard is None
-                    or mostly_retired
-                    or (shard.process, shard.dimensions) != (os.getpid(), dimensions)
-                ):
-                    shard = self._shared.shard = Shard(dimensions)
-            shard.load(self.live, self._embeddings)
-            self._shard = shard
-        return self._shard
 
 
 def read_documents(shared: Shared, rows: Sequence[int]) -> Iterator[tuple[int, Document]]:

@@ -60,7 +60,7 @@ class EmbeddedStore:
     def _catch_up(self, retries: int = 3) -> EmbeddedSnapshot:
         with self._advancing:
             current = self._current
-            if current is not None and not self._is_history(
+            if current is not None and not self.database.has_commit(
                 current.commit.number, current.commit.token
             ):
                 current, self._shared = None, Shared(self.database)  # a backup was restored over it
@@ -82,7 +82,7 @@ class EmbeddedStore:
                 if not retries:
                     raise
                 return self._catch_up(retries - 1)
-            settings = self.database.settings("embedder", "dimensions")
+            settings = self.database.settings("embedder", "dimensions", "vector_index")
             self._current = EmbeddedSnapshot(self._shared, newest, postings, settings)
             return self._current
 
@@ -163,13 +163,10 @@ class EmbeddedStore:
         if self.database.read_only:
             raise StorageError("The index was opened with read_only=True.")
 
-    def _is_history(self, number: int, token: str) -> bool:
-        return not number or [c.token for c in self.database.commits(number - 1, 1)] == [token]
-
     def _saved_postings(self) -> Postings:
         def accept(stamp: Any) -> bool:
             fingerprint, number, token = stamp
-            return fingerprint == self._fingerprint and self._is_history(number, token)
+            return fingerprint == self._fingerprint and self.database.has_commit(number, token)
 
         postings = (self._file and checkpoint.load(self._file, accept)) or Postings()
         self._saved_rows = len(postings.live)
@@ -178,6 +175,8 @@ class EmbeddedStore:
     def save_caches(self, share: float) -> None:
         """Save the postings if more than this share of the rows came since they last were."""
         current = self._current
+        if current is not None and not self.database.read_only:
+            self._shared.shards.keep_up(current)
         if self._file is None or current is None or self.database.read_only:
             return
         if len(current.live) - self._saved_rows > share * len(current.live):
@@ -195,6 +194,7 @@ class EmbeddedStore:
             if self.database.folder is not None:
                 for stale in (self.database.folder / POSTINGS_FILE).parent.glob("postings.*"):
                     stale.unlink(missing_ok=True)
+            self._shared.shards.forget()
             self._saved_rows = 0
             self.save_caches(0)
 
@@ -206,9 +206,11 @@ class EmbeddedStore:
             self.database.copy_to(target)
             if self._fingerprint:
                 self._save_postings(current, folder / POSTINGS_FILE)
+            self._shared.shards.copy_to(folder)
 
     def close(self) -> None:
         with self._writing:
             self.save_caches(0.01)
+            self._shared.shards.close()
             self.database.close()
             self._current, self._shared = None, Shared(self.database)
