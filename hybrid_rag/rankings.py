@@ -34,6 +34,7 @@ class Request:
     vector: Vector | None = None  # the caller's own
     vectors: dict[object, Vector] = field(default_factory=dict)  # computed, by embedder
     snapshots: dict[object, Any] = field(default_factory=dict)  # by store; shared by a batch
+    terms: Mapping[str, float] | None = None  # weighted terms for BM25, in place of the query's
 
     def pin(self, store: object, take: Callable[[], Held]) -> Held:
         """The one state of a store that every stage of this search sees."""

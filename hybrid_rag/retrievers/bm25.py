@@ -31,7 +31,9 @@ class BM25(Stage[Request, Ranking]):
 
     def _prepare(self, request: Request) -> "TermEvidence":
         snapshot = request.pin(self.store, self.store.snapshot)
-        terms = Counter(self.store.analyzer(request.query))
+        terms = request.terms
+        if terms is None:
+            terms = Counter(self.store.analyzer(request.query))
         search = snapshot.search_terms(terms, self.parameters)
         search.expect(request.filter, request.depth)
         return TermEvidence(snapshot, search, list(terms), self.store.analyzer)
