@@ -1,6 +1,5 @@
 """The default fusion: each leg on a scale that the query itself sets."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress, islice
@@ -10,15 +9,13 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hybrid_rag.analysis.codes import is_code, is_serial
 from hybrid_rag.fusion.linear import min_max
 from hybrid_rag.fusion.weighted import Fusion, Legs
 from hybrid_rag.lexical.formula import idf
 from hybrid_rag.rankings import DEFAULT_DEPTH, Notes, Ranking
 from hybrid_rag.retrievers.bm25 import TermEvidence
 from hybrid_rag.retrievers.dense import VectorEvidence
-
-_CODE = re.compile(r"\d|\w[_.]\w|[+#]$")  # 16, err_5021, torch.nn, c++
-_SERIAL = re.compile(r"(?=.{5})(?:\D*\d){3}")  # c2065, 2026012345: it names one thing
 
 
 class Part(NamedTuple):
@@ -60,8 +57,6 @@ class Auto(Fusion):
         for name, part in parts.items():
             total += weights[name] * part.shares
             exact |= part.exact
-        if exact.any():
-            total[exact] += 1 + max(0, total[~exact].max(initial=-np.inf) - total[exact].min())
 
         def note(id: str) -> dict[str, Any]:
             return {
@@ -72,7 +67,7 @@ class Auto(Fusion):
                 "exact": bool(exact[place[id]]),
             }
 
-        scores = dict(zip(ids, (0.5 + 0.5 * total / (1 + np.abs(total))).tolist(), strict=True))
+        scores = dict(zip(ids, squeezed(total, exact).tolist(), strict=True))
         return self.ranking(legs, scores, Notes(note, frozenset(compress(ids, exact.tolist()))))
 
     def _part(self, leg: Ranking, ids: Sequence[str], nearest: list[int]) -> Part:
@@ -93,13 +88,21 @@ class Auto(Fusion):
         known = float(leg.search.idf @ (leg.search.holding > 0)) / mass
         why = f"the corpus has {known:.0%} of the IDF of the query's {len(terms)} terms"
         exact: Any = False
-        if codes := [i for i, term in enumerate(terms) if _CODE.search(term)]:
+        if codes := [i for i, term in enumerate(terms) if is_code(term)]:
             factors[[i for i in codes if len(terms[i]) >= 3]] *= self.CODES
-            serials = [i for i in codes if _SERIAL.match(terms[i])]
+            serials = [i for i in codes if is_serial(terms[i])]
             exact = (has[:, serials] if serials else has).all(axis=1)
             why += f"; codes: {' '.join(terms[i] for i in codes[:8])}"
         # Not a matrix product: BLAS rounds rows differently, which would split ties.
         return Part(weight * (shares * factors).sum(axis=1), weight, why, exact)
+
+
+def squeezed(total: NDArray[np.float64], on_top: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Scores within (0, 1) in the order of `total`, but with those `on_top` before the rest."""
+    if on_top.any():
+        lead = total[~on_top].max(initial=-np.inf) - total[on_top].min()
+        total = total + on_top * (1 + max(0, lead))
+    return 0.5 + 0.5 * total / (1 + np.abs(total))
 
 
 def _closeness(leg: Ranking, ids: Sequence[str]) -> Part:
