@@ -9,7 +9,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hybrid_rag.analysis.codes import is_code, is_serial
+from hybrid_rag.analysis.codes import is_code
+from hybrid_rag.fusion.exact import exact_matches, squeezed
 from hybrid_rag.fusion.linear import min_max
 from hybrid_rag.fusion.weighted import Fusion, Legs
 from hybrid_rag.lexical.formula import idf
@@ -90,19 +91,10 @@ class Auto(Fusion):
         exact: Any = False
         if codes := [i for i, term in enumerate(terms) if is_code(term)]:
             factors[[i for i in codes if len(terms[i]) >= 3]] *= self.CODES
-            serials = [i for i in codes if is_serial(terms[i])]
-            exact = (has[:, serials] if serials else has).all(axis=1)
+            exact = exact_matches(terms, has)
             why += f"; codes: {' '.join(terms[i] for i in codes[:8])}"
         # Not a matrix product: BLAS rounds rows differently, which would split ties.
         return Part(weight * (shares * factors).sum(axis=1), weight, why, exact)
-
-
-def squeezed(total: NDArray[np.float64], on_top: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """Scores within (0, 1) in the order of `total`, but with those `on_top` before the rest."""
-    if on_top.any():
-        lead = total[~on_top].max(initial=-np.inf) - total[on_top].min()
-        total = total + on_top * (1 + max(0, lead))
-    return 0.5 + 0.5 * total / (1 + np.abs(total))
 
 
 def _closeness(leg: Ranking, ids: Sequence[str]) -> Part:

@@ -1,5 +1,6 @@
 """A reranking model, by name."""
 
+import math
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -59,6 +60,10 @@ class CrossEncoder:
         if logits.shape[1] > 2:
             raise ModelError(f"{self.name} has {logits.shape[1]} classes; a reranker has 1 or 2.")
         return logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]
+
+    def probability(self, score: float) -> float:
+        """The chance that a passage with this score is relevant."""
+        return 0.5 + 0.5 * math.tanh(score / 2)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(type(self), **self._placement), (self.name,)

@@ -1,17 +1,21 @@
 """Reranking with a cross-encoder."""
 
-from collections.abc import Sequence
-from itertools import islice
+import math
+from collections.abc import Collection, Iterable, Sequence
+from itertools import compress, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hybrid_rag.arguments import number, whole_number
 from hybrid_rag.documents import Document
 from hybrid_rag.errors import InputTypeError, ModelError
+from hybrid_rag.fusion.exact import exact_matches, squeezed
 from hybrid_rag.models.cross_encoder import CrossEncoder
 from hybrid_rag.rankings import Notes, Ranking
+from hybrid_rag.retrievers.bm25 import TermEvidence
 from hybrid_rag.retrievers.dense import VectorEvidence
 from hybrid_rag.stages import Stage, as_ranking
 from hybrid_rag.windows import Span, model_windows
@@ -19,14 +23,21 @@ from hybrid_rag.windows import Span, model_windows
 DEFAULT_BLEND = 0.3
 FEW_WINDOWS = 4  # a document with no more than these has them all scored
 
-Judged = dict[str, tuple[float, Span | None]]  # by id: the model's best score, and for which window
+
+class Verdict(NamedTuple):
+    score: float  # the model's, for a document's best window
+    passage: Span | None  # that window, unless it is the whole document
 
 
 class Rerank(Stage[Ranking, Ranking]):
     """Rescores the best `depth` hits with a cross-encoder, each by its best window.
 
     `model` is a name, a folder, or any object with `score(pairs)`. `blend` is the model's part in
-    the new score: 1 gives its own order and scores. Hits past `depth` follow in their old order.
+    a sum of z-scores, in which exact matches stay on top; 1 gives its own order and scores.
+    Hits past `depth` follow in their old order.
+
+    `min_score` drops those, and all but exact matches whose relevance is below it. Relevance is
+    a probability for a `CrossEncoder`, and the model's own score for an object of yours.
     """
 
     def __init__(
@@ -38,13 +49,12 @@ class Rerank(Stage[Ranking, Ranking]):
         min_score: float | None = None,
     ) -> None:
         if not (isinstance(model, str | Path | None) or callable(getattr(model, "score", None))):
-            raise InputTypeError(
-                f"A reranker is a model's name or an object with score(pairs), not a {type(model).__name__}."
-            )
+            kind = type(model).__name__
+            raise InputTypeError(f"A reranker is a name or an object with score(), not a {kind}.")
         self._model = model
         self.depth = whole_number(depth, "depth", 1)
         self.blend = number(blend, "blend", 0, 1)
-        self.min_score = min_score
+        self.min_score = None if min_score is None else number(min_score, "min_score", -math.inf)
 
     @property
     def model(self) -> Any:
@@ -54,21 +64,19 @@ class Rerank(Stage[Ranking, Ranking]):
 
     def run(self, batch: Sequence[Ranking]) -> list[Ranking]:
         rankings = [as_ranking(each, "Rerank") for each in batch]
-        windows = [{d.id: self._windows(r, d) for d in r.documents(self.depth)} for r in rankings]
+        cut = [[(d, self._windows(r, d)) for d in r.documents(self.depth)] for r in rankings]
         pairs = [
             (ranking.request.query, text)
-            for ranking, by_id in zip(rankings, windows, strict=True)
-            for texts in by_id.values()
-            for text in texts.values()
+            for ranking, documents in zip(rankings, cut, strict=True)
+            for _, windows in documents
+            for text in windows.values()
         ]
         scores = iter(self._score(pairs))
-        return [
-            self._rescored(
-                ranking,
-                {id: _best(islice(scores, len(spans)), spans) for id, spans in by_id.items()},
-            )
-            for ranking, by_id in zip(rankings, windows, strict=True)
-        ]
+        verdicts = (
+            {d.id: _best(islice(scores, len(spans)), spans, len(d.content)) for d, spans in each}
+            for each in cut
+        )
+        return list(map(self._rescored, rankings, verdicts))
 
     def _windows(self, ranking: Ranking, document: Document) -> dict[Span, str]:
         """Of many windows, those that the legs point to; but keywords alone miss paraphrases."""
@@ -93,21 +101,54 @@ class Rerank(Stage[Ranking, Ranking]):
             )
         return list(scores.tolist())
 
-    def _rescored(self, ranking: Ranking, judged: Judged) -> Ranking:
-        scores = {id: score for id, (score, _) in judged.items()}
-        floor = min(scores.values(), default=0)
-        rest = [id for id in ranking.scores if id not in scores]
-        scores |= {id: floor - 1 - i for i, id in enumerate(rest)}
-        return ranking.rescored(
-            "rerank",
-            scores,
-            Notes(lambda id: {"model_score": judged[id][0]} if id in judged else {}),
-        )
+    def _rescored(self, ranking: Ranking, judged: dict[str, Verdict]) -> Ranking:
+        exact = frozenset[str]()
+        scores = {id: verdict.score for id, verdict in judged.items()}
+        if self.blend < 1 and judged:
+            exact = _exact(ranking, list(judged))
+            scores = self._blended(ranking, scores, exact)
+        if self.min_score is None:
+            rest = [id for id in ranking.scores if id not in judged]
+            last = min(scores.values(), default=0.0)
+            scores |= {id: last - (abs(last) or 1) * i / (i + 1) for i, id in enumerate(rest, 1)}
+        else:
+            passing = {id for id in judged if self._relevance(judged[id]) >= self.min_score}
+            scores = {id: score for id, score in scores.items() if id in passing or id in exact}
+
+        def note(id: str) -> dict[str, Any]:
+            if (verdict := judged.get(id)) is None:
+                return {}
+            passage = {"passage": list(verdict.passage)} if verdict.passage else {}
+            return {"model_score": verdict.score, "relevance": self._relevance(verdict), **passage}
+
+        return ranking.rescored("rerank", scores, Notes(note, exact))
+
+    def _blended(
+        self, ranking: Ranking, scores: dict[str, float], exact: frozenset[str]
+    ) -> dict[str, float]:
+        total = self.blend * _standardized(list(scores.values()))
+        total += (1 - self.blend) * _standardized([ranking.scores[id] for id in scores])
+        on_top = np.array([id in exact for id in scores])
+        return dict(zip(scores, squeezed(total, on_top).tolist(), strict=True))
+
+    def _relevance(self, verdict: Verdict) -> float:
+        return float(getattr(self.model, "probability", float)(verdict.score))
 
     def __repr__(self) -> str:
         return f"Rerank(depth={self.depth}, blend={self.blend})"
 
 
-def _best(scores: Any, spans: Any) -> tuple[float, Span | None]:
+def _best(scores: Iterable[float], spans: Collection[Span], whole: int) -> Verdict:
     score, span = max(zip(scores, spans, strict=True), key=lambda pair: pair[0])
-    return score, span if len(spans) > 1 else None
+    return Verdict(score, None if span == (0, whole) else span)
+
+
+def _exact(ranking: Ranking, ids: Sequence[str]) -> frozenset[str]:
+    legs = [e for each in ranking.lineage if isinstance(e := each.evidence, TermEvidence)]
+    flags = (exact_matches(leg.terms, leg.search.shares(ids) > 0) for leg in legs)
+    return frozenset(id for each in flags for id in compress(ids, each))
+
+
+def _standardized(scores: Sequence[float]) -> NDArray[np.float64]:
+    values = np.array(scores)
+    return (values - values.mean()) / values.std() if np.ptp(values) else np.zeros(len(values))
