@@ -34,7 +34,7 @@ class Rerank(Stage[Ranking, Ranking]):
 
     `model` is a name, a folder, or any object with `score(pairs)`. `blend` is the model's part in
     a sum of z-scores, in which exact matches stay on top; 1 gives its own order and scores.
-    Hits past `depth` follow in their old order.
+    `depth` is 10, or 30 for a blend of 1. Hits past it follow in their old order.
 
     `min_score` drops those, and all but exact matches whose relevance is below it. Relevance is
     a probability for a `CrossEncoder`, and the model's own score for an object of yours.
@@ -44,7 +44,7 @@ class Rerank(Stage[Ranking, Ranking]):
         self,
         model: Any = None,
         *,
-        depth: int = 20,
+        depth: int | None = None,
         blend: float = DEFAULT_BLEND,
         min_score: float | None = None,
     ) -> None:
@@ -52,8 +52,9 @@ class Rerank(Stage[Ranking, Ranking]):
             kind = type(model).__name__
             raise InputTypeError(f"A reranker is a name or an object with score(), not a {kind}.")
         self._model = model
-        self.depth = whole_number(depth, "depth", 1)
         self.blend = number(blend, "blend", 0, 1)
+        usual = 10 if blend < 1 else 30  # a blend seldom lifts a hit from far down
+        self.depth = usual if depth is None else whole_number(depth, "depth", 1)
         self.min_score = None if min_score is None else number(min_score, "min_score", -math.inf)
 
     @property
