@@ -1,124 +1,134 @@
-"""Vector search on Qdrant Edge.
+"""Vector search by row, on this process's own shard.
 
-Edge admits one opener and can be damaged silently, so each process fills a private shard from
-the database and throws it away at exit. Points are only added: masks hide retired rows.
+Edge admits one opener and can be damaged silently, so each process works on a private copy and
+throws it away at exit. Points are only added: masks hide retired rows.
 """
 
 import os
-import shutil
-import tempfile
-import weakref
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hybrid_rag.lexical.segment import Mask
+from hybrid_rag.stores.embedded.scratch import Scratch
+from hybrid_rag.stores.vector_index import VectorIndex
 from hybrid_rag.threads import Lock
 from hybrid_rag.vectors import Embedding
 
-_WINDOW_BITS = 24  # a point's id is its row, then its window
-_WINDOW_MASK = (1 << _WINDOW_BITS) - 1
+WINDOW_BITS = 24  # a point's id is its row, then its window
+UNSEEN = -1
+STEP_COST = 16  # a step through the graph costs about as much as scoring this many points by id
 
 Best = dict[int, tuple[float, int]]  # by row, best first: its best window's score and number
+Read = Callable[[list[int]], Iterable[tuple[int, Embedding]]]
+Counts = NDArray[np.int32]
+
+
+@dataclass
+class Contents:
+    """What is in a shard's folder."""
+
+    dimensions: int
+    index: VectorIndex
+    windows: Counts = field(default_factory=lambda: np.zeros(0, np.int32))  # by row, or UNSEEN
+    breadth: int | None = None  # how widely to search; None to scan
+    token: str = ""  # of the commit that it reflects
+
+    @cached_property
+    def rows(self) -> int:
+        return int(np.count_nonzero(self.windows != UNSEEN))
+
+    @cached_property
+    def points(self) -> int:
+        return int(np.maximum(self.windows, 0).sum())
+
+
+def point_ids(rows: Any, windows: Any) -> NDArray[np.int64]:
+    """The points of rows that have these numbers of windows."""
+    counts = np.maximum(windows, 0)
+    firsts = (np.asarray(rows, np.int64) << WINDOW_BITS) - (np.cumsum(counts) - counts)
+    return np.repeat(firsts, counts) + np.arange(counts.sum())
 
 
 class Shard:
-    def __init__(self, dimensions: int) -> None:
-        import qdrant_edge
+    def __init__(self, scratch: Scratch, contents: Contents) -> None:
+        from hybrid_rag.stores.embedded.edge import Engine
 
-        self._edge: Any = qdrant_edge
-        self.dimensions = dimensions
-        folder, self.process = tempfile.mkdtemp(prefix="hybrid-rag-"), os.getpid()
-        vectors = self._edge.EdgeVectorParams(dimensions, self._edge.Distance.Dot)
-        # One search thread, as a pool would not survive a fork; no log, as nothing is kept.
-        config = self._edge.EdgeConfig(vectors=vectors, max_search_threads=1, wal_enabled=False)
-        self._shard = self._edge.EdgeShard.create(folder, config)
-        self.close = weakref.finalize(self, _discard, self._shard, folder, self.process)
-        self._lock = Lock()
-        self._exact = self._edge.SearchParams(exact=True)
-        self._seen = np.zeros(0, np.bool_)
-        self.windows = np.zeros(0, np.int32)  # by row
-        self.rows = self.points = 0
+        self._engine = Engine(scratch.path, contents.dimensions, contents.index)
+        scratch.before_removal(self._engine.close)
+        self._scratch, self._lock = scratch, Lock()
+        self.identity = os.getpid(), contents.dimensions, contents.index
+        self.windows, self._breadth = contents.windows.copy(), contents.breadth
+        self.rows, self.points, self.token = contents.rows, contents.points, contents.token
+        self._loaded: Mask | None = None
+        self._narrow: dict[int, tuple[Mask, Any]] = {}
 
-    def load(
-        self, live: Mask, read: Callable[[list[int]], Iterable[tuple[int, Embedding]]]
-    ) -> None:
+    def load(self, live: Mask, read: Read) -> None:
         """Add whichever of these rows are not here yet."""
+        if live is self._loaded:
+            return
         with self._lock:
-            if len(live) > len(self._seen):
-                room = (0, len(live) + len(live) // 4 - len(self._seen))
-                self.windows, self._seen = np.pad(self.windows, room), np.pad(self._seen, room)
-            missing = np.flatnonzero(live > self._seen[: len(live)])
+            if len(live) > len(self.windows):
+                room = (0, len(live) + len(live) // 4 - len(self.windows))
+                self.windows = np.pad(self.windows, room, constant_values=UNSEEN)
+            missing = np.flatnonzero(live & (self.windows[: len(live)] == UNSEEN))
             embeddings = iter(read(missing.tolist()))
-            while batch := list(islice(embeddings, 1024)):
+            while batch := list(islice(embeddings, 256)):
                 self._upsert(batch)
-            self._seen[missing] = True
+            self.windows[missing] = np.maximum(self.windows[missing], 0)
+            self.rows, self._loaded = self.rows + len(missing), live
 
     def _upsert(self, batch: Sequence[tuple[int, Embedding]]) -> None:
-        points = [
-            self._edge.Point(row << _WINDOW_BITS | window, vector)
-            for row, embedding in batch
-            for window, vector in enumerate(embedding.vectors)
-        ]
-        self._shard.update(self._edge.UpdateOperation.upsert_points(points))
-        self.windows[[row for row, _ in batch]] = [len(each.vectors) for _, each in batch]
-        self.rows, self.points = self.rows + len(batch), self.points + len(points)
+        rows, counts = [row for row, _ in batch], [len(each.vectors) for _, each in batch]
+        vectors = (vector for _, each in batch for vector in each.vectors)
+        self._engine.upsert(point_ids(rows, counts).tolist(), vectors)
+        self.windows[rows] = counts
+        self.points += sum(counts)
 
     def best(self, vector: list[float], mask: Mask, depth: int) -> Best:
         """At least the `depth` best rows within the mask, and their ties."""
         selected = int(np.count_nonzero(mask))
         if not (selected and self.points):
             return {}
-        limit = int(1.25 * depth * self.points / min(selected, self.rows)) + 8
-        while selected == self.rows or limit * 4 < selected:  # else scoring each by id is cheaper
-            limit = min(limit, self.points + 1)
-            points = self._search(vector, limit, None)
-            best = _by_row(
-                point
-                for point in points
-                if point[0] >> _WINDOW_BITS < len(mask) and mask[point[0] >> _WINDOW_BITS]
-            )
+        dilution, among = max(self.rows / selected, 1), None
+        limit = 1.25 * depth * max(self.points / self.rows, 1) + 8
+        while True:
+            wide = int(limit * dilution)
+            breadth = self._breadth and max(int(self._breadth * dilution), wide)
+            cost = STEP_COST * breadth if breadth else 4 * wide + self.points // 8
+            if among is None and cost > selected * self.points / self.rows:
+                among = self._among(mask)
+            asked = min(wide if among is None else int(limit), self.points + 1)
+            points = self._engine.nearest(vector, asked, None if among else breadth, among)
+            rows = ((id >> WINDOW_BITS, id, score) for id, score in points)
+            best = _by_row((id, score) for row, id, score in rows if row < len(mask) and mask[row])
             cut = next(islice(best.values(), depth - 1, None), None)
-            if len(points) < limit or (cut is not None and cut[0] > points[-1][1]):
+            if cut is not None and cut[0] > points[-1][1]:
+                return best
+            if len(points) < asked and (among or not breadth):
                 return best
             limit *= 4
-        return self.score(vector, np.flatnonzero(mask).tolist())
+
+    def _among(self, mask: Mask) -> Any:
+        if (known := self._narrow.get(id(mask))) is None:
+            rows = np.flatnonzero(mask)
+            known = mask, self._engine.among(point_ids(rows, self.windows[rows]).tolist())
+            self._narrow = dict(list(self._narrow.items())[-7:]) | {id(mask): known}
+        return known[1]
 
     def score(self, vector: list[float], rows: Sequence[int]) -> Best:
-        counts = self.windows[rows].tolist()
-        ids = {
-            row << _WINDOW_BITS | w
-            for row, count in zip(rows, counts, strict=True)
-            for w in range(count)
-        }
-        if not ids:
+        if not (ids := point_ids(rows, self.windows[rows]).tolist()):
             return {}
-        among = self._edge.Filter(must=[self._edge.HasIdCondition(ids)])
-        return _by_row(self._search(vector, len(ids), among))
-
-    def _search(self, vector: list[float], limit: int, among: Any) -> list[tuple[int, float]]:
-        nearest = self._edge.Query.Nearest(vector)
-        request = self._edge.SearchRequest(nearest, limit, filter=among, params=self._exact)
-        return [(point.id, point.score) for point in self._shard.search(request)]
+        return _by_row(self._engine.nearest(vector, len(ids), None, self._engine.among(ids)))
 
 
 def _by_row(points: Iterable[tuple[int, float]]) -> Best:
     best: Best = {}
     for id, score in points:
-        best.setdefault(id >> _WINDOW_BITS, (score, id & _WINDOW_MASK))
+        best.setdefault(id >> WINDOW_BITS, (score, id % (1 << WINDOW_BITS)))
     return best
-
-
-_inherited: list[Any] = []
-
-
-def _discard(shard: Any, folder: str, process: int) -> None:
-    if process != os.getpid():
-        _inherited.append(shard)  # dropping it would flush into the parent's files
-        return
-    try:
-        shard.close()
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,74 @@
+"""Qdrant Edge, the server's engine in-process, in this package's terms. Its calls hold the GIL."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import qdrant_edge as edge
+
+from hybrid_rag.rankings import Vector
+from hybrid_rag.stores.vector_index import VectorIndex
+from hybrid_rag.threads import usable_cores
+
+Points = list[tuple[int, float]]  # ids and scores, best first
+
+_EXACT = edge.SearchParams(exact=True)
+_QUANTIZATIONS: dict[str | None, Any] = {
+    None: None,
+    "scalar": edge.ScalarQuantizationConfig(edge.ScalarType.Int8),
+    "product": edge.ProductQuantizationConfig(edge.CompressionRatio.X16),
+    "binary": edge.BinaryQuantizationConfig(
+        query_encoding=edge.BinaryQuantizationQueryEncoding.Scalar8Bits
+    ),
+}
+
+
+class Engine:
+    """Opens the shard in a folder, or makes one in an empty folder."""
+
+    def __init__(self, folder: Path, dimensions: int, index: VectorIndex) -> None:
+        links = 0 if index.kind == "exact" else 24
+        config = edge.EdgeConfig(
+            vectors=edge.EdgeVectorParams(dimensions, edge.Distance.Dot),
+            hnsw_config=edge.HnswIndexConfig(links, 128, 10, usable_cores()),
+            quantization_config=_QUANTIZATIONS[index.compression],
+            optimizers=edge.EdgeOptimizersConfig(
+                default_segment_number=1, indexing_threshold=1, max_segment_size=1 << 30
+            ),
+            max_search_threads=1,  # a pool would not survive a fork
+            wal_enabled=False,  # the database is the truth
+        )
+        start = edge.EdgeShard.load if any(folder.iterdir()) else edge.EdgeShard.create
+        self._shard = start(str(folder), config)
+        self.close, self.optimize = self._shard.close, self._shard.optimize
+
+    def __len__(self) -> int:
+        return self._shard.info().points_count
+
+    def upsert(self, ids: Iterable[int], vectors: Iterable[Any]) -> None:
+        points = list(map(edge.Point, ids, vectors))
+        self._shard.update(edge.UpdateOperation.upsert_points(points))
+
+    def delete(self, ids: list[Any]) -> None:
+        self._shard.update(edge.UpdateOperation.delete_points(ids))
+
+    def vectors(self, ids: list[Any]) -> list[Any]:
+        return [record.vector for record in self._shard.retrieve(ids, False, True)]
+
+    def nearest(
+        self, vector: Vector | list[float], limit: int, breadth: int | None, among: Any = None
+    ) -> Points:
+        """Exactly, or by rescoring the `breadth` best that the vector index finds."""
+        options = _EXACT
+        if breadth is not None:
+            breadth = max(breadth, limit)
+            rescoring = edge.QuantizationSearchParams(rescore=True, oversampling=breadth / limit)
+            options = edge.SearchParams(hnsw_ef=breadth, quantization=rescoring)
+        query: Any = vector
+        request = edge.SearchRequest(edge.Query.Nearest(query), limit, filter=among, params=options)
+        points: list[Any] = self._shard.search(request)
+        return [(point.id, point.score) for point in points]
+
+    @staticmethod
+    def among(ids: Iterable[int]) -> Any:
+        return edge.Filter(must=[edge.HasIdCondition(set(ids))])
