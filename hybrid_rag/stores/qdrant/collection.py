@@ -91,6 +91,12 @@ class Collection:
         except StorageError:
             if not self.call("collection_exists"):  # another worker may have been first
                 raise
+        else:
+            if not self.state().format:
+                raise StorageError(
+                    f"The server made the collection {self.name!r} and dropped its settings. "
+                    "It needs to be Qdrant 1.19 or later; delete the empty collection there."
+                )
 
     def add_dense_vector(self, size: int) -> None:
         state, best = self.state(), models.MultiVectorComparator.MAX_SIM
@@ -112,14 +118,19 @@ class Collection:
 
     def index_fields(self, ranks: Iterable[str] = ()) -> None:
         """Index our own fields, and these while a fifth of the server's allowance stays free."""
-        state, kind = self.state(), models.PayloadSchemaType
+        state = self.state()
         self._indexed |= state.info.payload_schema.keys()
-        tags = models.KeywordIndexParams(
-            type=models.KeywordIndexType.KEYWORD, on_disk=state.format.get("on_disk")
-        )
-        own = {TAGS: tags, AVERAGE: kind.FLOAT, RECIPE: kind.KEYWORD}
+        on_disk = state.format.get("on_disk")
+        words = models.KeywordIndexParams(type=models.KeywordIndexType.KEYWORD, on_disk=on_disk)
+        numbers = models.FloatIndexParams(type=models.FloatIndexType.FLOAT, on_disk=on_disk)
+        unlinked = {"enable_hnsw": False}  # no search filters on these, so the graph can skip them
+        own: dict[str, Any] = {
+            TAGS: words,
+            AVERAGE: numbers.model_copy(update=unlinked),
+            RECIPE: words.model_copy(update=unlinked),
+        }
         room = 0.8 * (state.limits.max_payload_index_count or 100)
-        for field, schema in (own | dict.fromkeys(ranks, kind.FLOAT)).items():
+        for field, schema in (own | dict.fromkeys(ranks, numbers)).items():
             if field not in self._indexed and (field in own or len(self._indexed) < room):
                 self.call("create_payload_index", field_name=field, field_schema=schema)
                 self._indexed.add(field)

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import time
 import warnings
 from collections.abc import Iterable, Iterator
@@ -10,7 +11,7 @@ from typing import Any, NoReturn, TypeVar
 import grpc
 import httpx
 from qdrant_client import AsyncQdrantClient, QdrantClient, models
-from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
+from qdrant_client.common.client_exceptions import QdrantException, ResourceExhaustedResponse
 from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedResponse
 
 from hybrid_rag.arguments import number, whole_number
@@ -135,6 +136,9 @@ def _client_options(target: Any, options: dict[str, Any]) -> dict[str, Any] | No
     if isinstance(target, str):
         if not target.strip():
             raise InputError("Qdrant's URL is empty.")
+        key = given.get("api_key", "none")
+        if not (isinstance(key, str) and re.fullmatch(r"[!-~]([ -~]*[!-~])?", key)):
+            raise InputError("api_key must be ASCII text, with no line break or space around it.")
         timeout = number(given.get("timeout", TIMEOUT_SECONDS), "timeout", 1)
         return {**given, "location": target, "timeout": timeout, "check_compatibility": False}
     if given:
@@ -152,6 +156,8 @@ def _diagnosis(error: Exception) -> tuple[int, str, float]:
     """The nearest HTTP status, the cause, and how long the server asks us to wait."""
     if isinstance(error, ResourceExhaustedResponse):
         return 429, f"HTTP 429, {error}", error.retry_after_s
+    if isinstance(error, QdrantException):  # a 429 whose Retry-After is a date, as a proxy's may be
+        return 429, f"HTTP 429, {error}", 0
     if isinstance(error, UnexpectedResponse):
         status = error.status_code or 0
         return status, f"HTTP {status}, {error.content.decode(errors='replace')}", 0

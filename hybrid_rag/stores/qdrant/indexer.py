@@ -93,10 +93,14 @@ class Indexer:
             )
             for group in in_requests(vectors, state.limits.upsert_max_batchsize)
         ]
-        for point, (_, derived) in indexed:
-            names = ("lengths", "average", "recipe") if own else derived
-            change = {name: derived[name] for name in names}
-            payload = models.SetPayload(payload=change, points=[point.id], key=OURS)
+        for document, (point, (_, derived)) in zip(documents, indexed, strict=True):
+            if own:  # the tags are the writer's, and a newer text has its own lengths
+                same = filtering.tagged([filtering.content_tag(document)])
+                target = native(filtering.all_of(filtering.among([point.id]), same))
+                change = {name: derived[name] for name in ("lengths", "average", "recipe")}
+                payload = models.SetPayload(payload=change, filter=target, key=OURS)
+            else:
+                payload = models.SetPayload(payload=derived, points=[point.id], key=OURS)
             operations.append(models.SetPayloadOperation(set_payload=payload))
         try:
             for group in in_requests(operations, state.limits.upsert_max_batchsize):

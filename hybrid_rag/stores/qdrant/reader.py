@@ -64,7 +64,7 @@ class Reader:
 
     def _fetch(self, ids: Sequence[str], vectors: list[str] | bool) -> None:
         points = [p for p in dict.fromkeys(map(self._layout.point_id, ids)) if p is not None]
-        for point in self.collection.retrieve(points, self._layout.payload, vectors):
+        for point in self.collection.retrieve(points, self._layout.payload, vectors) if ids else ():
             self.remember(point)
         for id in ids:
             self._points.setdefault(id, None)

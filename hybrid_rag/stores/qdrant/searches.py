@@ -18,7 +18,7 @@ from hybrid_rag.filters import Filter, matches
 from hybrid_rag.lexical.formula import BM25Parameters, idf
 from hybrid_rag.rankings import Vector
 from hybrid_rag.stores.contract import Analyze
-from hybrid_rag.stores.qdrant.collection import native, sample_request
+from hybrid_rag.stores.qdrant.collection import State, native, sample_request
 from hybrid_rag.stores.qdrant.layouts import vector_of
 from hybrid_rag.stores.qdrant.reader import Reader
 from hybrid_rag.stores.qdrant.weights import SPARSE, Counts, sparse, term_index
@@ -26,6 +26,7 @@ from hybrid_rag.stores.qdrant.weights import SPARSE, Counts, sparse, term_index
 FIRST_LIMIT = 10_000  # a deeper search grows from here, so a huge k costs the server nothing
 MOST_TIES = 1_000  # how far a tie at the cut is followed, so that it goes by id
 MOST_REJECTED = 20_000  # how many candidates may fail the part of a filter that the client tests
+OVERSAMPLING = 2.0  # how many more candidates a quantized search gives to be rescored
 LIVE_IDF_POINTS = 10_000  # up to this size, the server can afford to leave out deleted points
 
 
@@ -154,7 +155,8 @@ class Neighbours(Search):
                 f"The query's vector has {len(vector)} dimensions, "
                 f"and the index's have {dimensions}."
             )
-        super().__init__(reader, vector.tobytes(), query=layout.query(vector), using=layout.dense)
+        query, params = layout.query(vector), _rescoring(reader.state)
+        super().__init__(reader, vector.tobytes(), query=query, using=layout.dense, params=params)
         self._vector, reader.wants_vectors = vector, True
 
     def score(self, ids: Sequence[str]) -> dict[str, float]:
@@ -170,3 +172,13 @@ class Neighbours(Search):
 
     def _cosines(self, vectors: NDArray[np.float32]) -> Any:
         return (vectors * self._vector).sum(axis=1)  # BLAS would round equal rows differently
+
+
+def _rescoring(state: State) -> models.SearchParams | None:
+    """Left to itself, Qdrant cuts most kinds of quantized search by their rough scores."""
+    own = state.vectors[state.layout.dense].quantization_config
+    if not (own or state.info.config.quantization_config):
+        return None
+    oversampling = min(OVERSAMPLING, state.limits.search_max_oversampling or OVERSAMPLING)
+    rescore = models.QuantizationSearchParams(rescore=True, oversampling=oversampling)
+    return models.SearchParams(quantization=rescore)

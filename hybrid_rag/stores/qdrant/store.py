@@ -1,7 +1,7 @@
 """Writes to a collection."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from qdrant_client import models
@@ -20,6 +20,7 @@ from hybrid_rag.stores.qdrant.weights import SPARSE
 from hybrid_rag.vectors import Embedding
 
 MOST_NUMBERS = 1 << 20  # the server's limit for one point's vectors
+IDS_PER_REQUEST = 10_000
 
 
 class QdrantStore:
@@ -95,7 +96,7 @@ class QdrantStore:
             self._upsert(layout, change.documents[start : start + PAGE], change.embeddings)
             for start in range(0, len(change.documents), PAGE)
         )
-        removed = 0 if change.remove is None else self._remove(change.remove, change.documents)
+        removed = sum(self._remove(part, change.documents) for part in _in_parts(change.remove))
         if written or removed:
             self._indexer.catch_up(written + removed)
         return removed
@@ -169,6 +170,17 @@ class QdrantStore:
 
     def close(self) -> None:
         self.collection.call.close()
+
+
+def _in_parts(remove: filters.Filter | None) -> Iterator[filters.Filter]:
+    """Filters that together select the same, none with more ids than one request should hold."""
+    match remove.parts if isinstance(remove, filters.And) else [remove]:
+        case [filters.Condition("$id", "$in", ids), *rest]:
+            for start in range(0, len(ids), IDS_PER_REQUEST):
+                some = filters.Condition("$id", "$in", ids[start : start + IDS_PER_REQUEST])
+                yield filters.And((some, *filter(None, rest)))
+        case _ if remove is not None:
+            yield remove
 
 
 def _packed(layout: Native, document: Document, embedding: Embedding | None) -> dict[str, Any]:

@@ -13,6 +13,8 @@ from urllib.parse import unquote, urlsplit
 
 import qdrant_edge as edge
 
+from hybrid_rag import HybridIndex
+
 Update = edge.UpdateOperation
 DONE = {"operation_id": 0, "status": "completed"}
 CLOUD = {
@@ -59,7 +61,19 @@ class Collection:
         }
         sparse = {n: edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf) for n in self.sparse}
         folder.mkdir()
-        config = edge.EdgeConfig(dense, sparse, max_search_threads=1, wal_enabled=False)
+        quantizers = {
+            "scalar": edge.ScalarQuantizationConfig(edge.ScalarType.Int8),
+            "product": edge.ProductQuantizationConfig(edge.CompressionRatio.X64),
+        }
+        optimizers = edge.EdgeOptimizersConfig(**spec.get("optimizers_config", {}))
+        config = edge.EdgeConfig(
+            dense,
+            sparse,
+            quantization_config=quantizers.get(next(iter(spec.get("quantization_config", [0])))),
+            optimizers=optimizers,
+            max_search_threads=1,
+            wal_enabled=False,
+        )
         self.shard = edge.EdgeShard.create(str(folder), config)
 
     def limit(self, name, value):
@@ -97,6 +111,7 @@ class Collection:
                 "params": {"vectors": self.vectors, "sparse_vectors": self.sparse},
                 "hnsw_config": {"m": 16, "ef_construct": 100, "full_scan_threshold": 10_000},
                 "optimizer_config": {"default_segment_number": 0, "flush_interval_sec": 5},
+                "quantization_config": self.spec.get("quantization_config"),
                 "strict_mode_config": self.strict or None,
                 "metadata": self.metadata,
             },
@@ -114,6 +129,8 @@ class Collection:
             self.sparse[name] = body["sparse"]
         else:
             spec, best = body["dense"], edge.MultiVectorConfig(edge.MultiVectorComparator.MaxSim)
+            if self.vectors.get(name, spec)["size"] != spec["size"]:
+                raise Refusal(400, f"Vector `{name}` already exists with a different configuration")
             distance = getattr(edge.Distance, spec["distance"])
             self.shard.update(Update.create_dense_vector(name, spec["size"], distance, best))
             self.vectors[name] = spec
@@ -160,8 +177,13 @@ class Collection:
 
     def post_points_batch(self, body):
         for operation in body["operations"]:
-            if spec := operation.get("set_payload"):
+            if (spec := operation.get("set_payload")) and "points" in spec:
                 self.shard.update(Update.set_payload(spec["points"], spec["payload"], spec["key"]))
+            elif spec:
+                chosen = self.filter(spec["filter"])
+                self.shard.update(
+                    Update.set_payload_by_filter(chosen, spec["payload"], spec["key"])
+                )
             else:
                 spec = operation["update_vectors"]
                 self.limit("upsert_max_batchsize", len(spec["points"]))
@@ -177,7 +199,9 @@ class Collection:
 
     def post_points_query(self, spec):
         self.limit("max_query_limit", spec["limit"])
-        query, corpus = spec.get("query"), spec.get("params", {}).get("idf", {}).get("corpus")
+        query, params = spec.get("query"), spec.get("params", {})
+        corpus, quantization = params.get("idf", {}).get("corpus"), params.get("quantization", {})
+        self.limit("search_max_oversampling", quantization.get("oversampling", 0))
         request = edge.QueryRequest(
             spec["limit"],
             spec.get("offset"),
@@ -186,7 +210,8 @@ class Collection:
             with_payload=spec.get("with_payload"),
             filter=self.filter(spec.get("filter")),
             params=edge.SearchParams(
-                idf=None if corpus is None else edge.IdfParams(self.filter(corpus))
+                quantization=edge.QuantizationSearchParams(**quantization),
+                idf=None if corpus is None else edge.IdfParams(self.filter(corpus)),
             ),
         )
         found = self.shard.query(request)
@@ -240,6 +265,9 @@ class StandIn(ThreadingHTTPServer):
 
     def handle_error(self, *arguments):
         pass  # a client that timed out has hung up
+
+    def connect(self, name="c", **settings):
+        return HybridIndex.from_qdrant(self.url, name, **settings)
 
     def routes(self):
         """The calls since this was last asked."""

@@ -1,6 +1,7 @@
 """A filter selects on Qdrant what it selects when embedded."""
 
 import math
+from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
@@ -102,7 +103,7 @@ def test_every_boundary_is_counted_right(both, operator):
 def test_ranks_follow_the_order_of_strings(texts):
     texts = sorted({*texts, *(text[:19] for text in texts), *(text + "\0" for text in texts)})
     ranks = list(map(filtering._rank, texts))
-    for (low, low_is_exact), (high, high_is_exact) in zip(ranks, ranks[1:], strict=False):
+    for (low, low_is_exact), (high, high_is_exact) in pairwise(ranks):
         assert low < high if low_is_exact or high_is_exact else low <= high
 
 
