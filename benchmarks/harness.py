@@ -1,6 +1,9 @@
 """What every benchmark needs: data sets, timing and a table."""
 
 import argparse
+import gzip
+import json
+import lzma
 import platform
 import random
 import re
@@ -11,6 +14,7 @@ from pathlib import Path
 from hybrid_rag import Document, HybridIndex
 from hybrid_rag.evaluation import Judgments, evaluate, read_beir, read_corpus
 from hybrid_rag.threads import usable_cores
+from vector_cache import CachedEmbedder
 
 
 @dataclass
@@ -41,6 +45,25 @@ class DataSet:
         """nDCG@10 of each function from a query's text to ids or hits."""
         report = evaluate({name: Search(f) for name, f in searches.items()}, self.judgments)
         return {name: report[name]["ndcg"] for name in searches}
+
+
+class TimingCorpus:
+    """A folder's corpus.jsonl and queries.jsonl, plain or compressed. It needs no judgments."""
+
+    def __init__(self, folder):
+        def read(name):
+            [file] = Path(folder).glob(f"{name}.jsonl*")
+            opener = {".gz": gzip.open, ".xz": lzma.open}.get(file.suffix, open)
+            with opener(file, "rt", encoding="utf-8") as lines:
+                return [{"title": "", "metadata": {}} | json.loads(line) for line in lines]
+
+        self.records, self.queries = read("corpus"), [query["text"] for query in read("queries")]
+        random.Random(0).shuffle(self.queries)
+
+    def vectors(self, size):
+        """The default model's, but of the titles alone, which cost a twentieth of the texts."""
+        titles = [record["title"] or record["text"][:40] for record in self.records[:size]]
+        return CachedEmbedder().embed_documents(titles)
 
 
 @dataclass

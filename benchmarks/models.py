@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 import sentence_transformers as peer
-import torch
 
+import expert_models
 from harness import DataSet, machine, parser, print_table, race
 from hybrid_rag import CrossEncoder, Embedder
 from hybrid_rag.models.cross_encoder import DEFAULT_RERANKER
@@ -16,45 +16,48 @@ EMBEDDERS = [DEFAULT_EMBEDDER, "sentence-transformers/all-MiniLM-L6-v2", "intflo
 RERANKERS = [DEFAULT_RERANKER, "cross-encoder/ms-marco-MiniLM-L6-v2"]
 FP32 = {"device": "cpu", "model_kwargs": {"dtype": "float32"}}
 # As it comes, unless the CPU would have to emulate a model's bf16.
-AS_IT_COMES = {"device": "cpu"} if torch.cpu._is_avx512_bf16_supported() else FP32
+AS_IT_COMES = {"device": "cpu"} if expert_models.HAS_BF16 else FP32
 
 
 def short(name):
     return name.rpartition("/")[2]
 
 
-def timed(count, ours, theirs):
-    seconds = race(3, ours=ours, theirs=theirs)
-    return {
-        "sentence-transformers, ms": 1000 * seconds["theirs"] / count,
-        "hybrid_rag, ms": 1000 * seconds["ours"] / count,
-        "Ratio": seconds["theirs"] / seconds["ours"],
-    }
+def timed(ours, theirs, kind, name, inputs, *, singly=False):
+    """`ours` and `theirs` take a list. The expert competes on the default models only."""
+    calls = {"hybrid_rag": ours, "As it comes": theirs}
+    if contested := name in (DEFAULT_EMBEDDER, DEFAULT_RERANKER):
+        setting, size = expert_models.fastest(kind, name, inputs[:8], [1] if singly else [1, 4])
+        model = expert_models.load(kind, name, setting)
+        calls["Expert"] = partial(expert_models.run, model, batch_size=size)
+    batches = [[one] for one in inputs] if singly else [inputs]
+    seconds = race(3, **{who: partial(each, call, batches) for who, call in calls.items()})
+    row = {f"{who}, ms": 1000 * took / len(batches) for who, took in seconds.items()}
+    row |= {f"{who} / ours": seconds[who] / seconds["hybrid_rag"] for who in list(calls)[1:]}
+    return row | ({"Expert's setting": f"{setting}, batches of {size}"} if contested else {})
 
 
-def one_by_one(embed, queries):
-    return [embed(query) for query in queries]
+def each(call, batches):
+    return [call(batch) for batch in batches]
 
 
 def speed(data):
-    texts, queries, rows = [d.content for d in data.documents[:64]], data.queries[:50], {}
+    texts, queries, rows = [d.content for d in data.documents[:32]], data.queries[:50], {}
     for name in EMBEDDERS:
         ours, theirs = Embedder(name), peer.SentenceTransformer(name, **AS_IT_COMES)
-        as_document = partial(theirs.encode, texts, prompt=ours.document_prompt)
-        as_query = partial(theirs.encode, prompt=ours.query_prompt)
+        as_documents = partial(theirs.encode, prompt=ours.document_prompt)
+        as_queries = partial(theirs.encode, prompt=ours.query_prompt)
         rows[f"{len(texts)} documents, {short(name)}"] = timed(
-            1, partial(ours.embed_documents, texts), as_document
+            ours.embed_documents, as_documents, "SentenceTransformer", name, texts
         )
         rows[f"One query, {short(name)}"] = timed(
-            len(queries),
-            partial(one_by_one, ours.embed_query, queries),
-            partial(one_by_one, as_query, queries),
+            ours.embed_queries, as_queries, "SentenceTransformer", name, queries, singly=True
         )
     pairs = [(queries[0], text) for text in texts[:30]]
     for name in RERANKERS:
         ours, theirs = CrossEncoder(name), peer.CrossEncoder(name, **AS_IT_COMES)
         rows[f"Rerank 30, {short(name)}"] = timed(
-            1, partial(ours.score, pairs), partial(theirs.predict, pairs)
+            ours.score, theirs.predict, "CrossEncoder", name, pairs
         )
     print_table(rows, digits=1)
 

@@ -1,8 +1,8 @@
 """Prose written for the tests."""
 
 PARAGRAPHS = [
-    "Low-rank adaptation freezes the pretrained weights and trains two small matrices in each layer, "
-    "which cuts the GPU memory needed for fine-tuning a large language model to a third.",
+    "Low-rank adaptation freezes the pretrained weights and trains two small matrices in each "
+    "layer, which cuts the GPU memory needed for fine-tuning a large language model to a third.",
     "Glaciers move because ice deforms under its own weight and slides on a film of meltwater. "
     "Satellite radar shows that some outlet glaciers in Greenland now flow 30 metres a day.",
     "The committee reviewed the quarterly accounts and found that travel costs had risen by 12%, "

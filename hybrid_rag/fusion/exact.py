@@ -26,4 +26,4 @@ def squeezed(total: NDArray[np.float64], exact: Flags) -> NDArray[np.float64]:
     if exact.any():
         lead = total[~exact].max(initial=-np.inf) - total[exact].min()
         total = total + exact * (1 + max(0, lead))
-    return 0.5 + 0.5 * total / (1 + np.abs(total))
+    return np.asarray(0.5 + 0.5 * total / (1 + np.abs(total)))

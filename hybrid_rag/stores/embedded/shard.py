@@ -52,7 +52,7 @@ def point_ids(rows: Any, windows: Any) -> NDArray[np.int64]:
     """The points of rows that have these numbers of windows."""
     counts = np.maximum(windows, 0)
     firsts = (np.asarray(rows, np.int64) << WINDOW_BITS) - (np.cumsum(counts) - counts)
-    return np.repeat(firsts, counts) + np.arange(counts.sum())
+    return np.asarray(np.repeat(firsts, counts) + np.arange(counts.sum()))
 
 
 class Shard:
