@@ -9,13 +9,13 @@ import re
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-import qdrant_edge as edge
 
 from harness import DataSet, machine, parser, print_table
 from hybrid_rag import Document, HybridIndex
@@ -25,6 +25,7 @@ from tests.stores.qdrant.backends import opener
 from tests.stores.qdrant.stand_in import StandIn
 from vector_cache import CachedEmbedder
 
+EAGER = {"indexing_threshold": 1, "default_segment_number": 1}
 PARTS = {
     "vector_storage-dense": "dense vectors",
     "vector_index-dense": "HNSW graph",
@@ -35,24 +36,40 @@ PARTS = {
 }
 
 
-def one_upload(index, data):
+def one_upload(index, data, optimize):
     index.add(data.documents)
 
 
-def ten_short_first(index, data):
+def ten_short_first(index, data, optimize):
     short = index.add([Document(str(i)) for i in range(10)])
     index.add(data.documents)
     index.delete(short)
 
 
-def half_replaced(index, data):
+def half_replaced(index, data, optimize):
     """The old texts are the queries: of the wrong length, and with just the terms that matter."""
     index.add(data.documents[::2])
     later = data.documents[1::2]
     old = [Document(text, id=d.id) for d, text in zip(later, cycle(data.queries))]
     noise = np.random.default_rng(0).normal(size=(len(old), index.info()["dimensions"]))
     index.add(old, vectors=noise)
+    optimize()  # only a built segment keeps the old versions of its points
     index.add(later)
+
+
+SCENARIOS = {each.__name__: each for each in (one_upload, ten_short_first, half_replaced)}
+
+
+@contextmanager
+def empty_index(backend, embedder):
+    """With a function that does the server's background work."""
+    if backend == "edge":
+        with StandIn() as server:
+            index = server.connect(embedder=embedder, optimizers_config=EAGER)
+            yield index, server.collections["c"].shard.optimize
+    else:
+        with opener(backend, None) as make:
+            yield make(embedder=embedder), lambda: None
 
 
 def ndcg(index, data):
@@ -66,14 +83,15 @@ def ndcg(index, data):
 def quality(folder, arguments):
     data, embedder = DataSet.read(folder, arguments.queries), CachedEmbedder()
     rows = {"embedded": ndcg(data.index(embedder), data)}
-    for scenario in (one_upload, ten_short_first, half_replaced):
-        with opener(arguments.backend, None) as make:
-            index = make(embedder=embedder)
-            scenario(index, data)
-            rows[scenario.__name__] = ndcg(index, data)
-            if scenario is half_replaced and arguments.backend != "local":
+    for name in arguments.scenarios:
+        with empty_index(arguments.backend, embedder) as (index, optimize):
+            SCENARIOS[name](index, data, optimize)
+            rows[name] = ndcg(index, data)
+            if name == "half_replaced" and arguments.backend != "local":
                 with patch.object(searches, "LIVE_IDF_POINTS", 0):
-                    rows["the same, old versions in the IDF"] = ndcg(index, data)
+                    rows["the same, with a large collection's IDF"] = ndcg(index, data)
+                    optimize()
+                    rows["and then optimized"] = ndcg(index, data)
     print(f"{data.name}: nDCG@10 of {len(data.queries)} queries on {arguments.backend}")
     print_table(rows, 4)
 
@@ -84,16 +102,8 @@ def elsewhere(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def status_bytes(name):
-    return 1024 * int(re.search(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-
-
-def heap_of(folder):
-    before = status_bytes("RssAnon")
-    shard = edge.EdgeShard.load(str(folder))
-    taken = status_bytes("RssAnon") - before
-    shard.close()
-    return taken
+def peak_bytes():
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def size(folder, _):
@@ -102,9 +112,8 @@ def size(folder, _):
         replace(d, source=f"file {i // 10}", metadata={"tenant": f"t{i % 50}", "year": i % 30})
         for i, d in enumerate(read_corpus(folder))
     ]
-    optimizers = {"indexing_threshold": 1, "default_segment_number": 1}
     with StandIn() as server:
-        index = server.connect(embedder=CachedEmbedder(), optimizers_config=optimizers)
+        index = server.connect(embedder=CachedEmbedder(), optimizers_config=EAGER)
         windows = sum(map(len, index.get_vectors(index.add(documents)).values()))
         collection, started = server.collections.pop("c"), time.process_time()
         collection.shard.optimize()
@@ -114,7 +123,6 @@ def size(folder, _):
         for file in filter(Path.is_file, collection.folder.rglob("*")):
             part = next((PARTS[name] for name in file.parts if name in PARTS), "other")
             total.update(dict.fromkeys([part, "disk in all"], file.stat().st_blocks * 512))
-        total["heap once loaded"] = elsewhere(heap_of, collection.folder)
     row = {name: round(amount / len(documents)) for name, amount in total.items()}
     row |= {"windows": windows / len(documents), "optimizer CPU ms": 1e3 * seconds / len(documents)}
     print(f"{folder.name}: bytes per document on Edge, over {len(documents):,} documents")
@@ -138,7 +146,7 @@ def upload_from(folder, url, count):
     started = time.process_time()
     index.add(Document(f"{text} {i}", id=str(i)) for i, text in texts)
     milliseconds = 1e3 * (time.process_time() - started) / count
-    return {"peak MB": status_bytes("VmHWM") / 1e6, "client CPU ms a document": milliseconds}
+    return {"peak MB": peak_bytes() / 1e6, "client CPU ms a document": milliseconds}
 
 
 def upload(folder, _):
@@ -153,6 +161,7 @@ if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("--measure", choices=measures, default="quality")
     options.add_argument("--backend", choices=["edge", "local", "server"], default="edge")
+    options.add_argument("--scenarios", choices=SCENARIOS, nargs="+", default=SCENARIOS)
     arguments = options.parse_args()
     print(machine())
     for folder in arguments.folders:

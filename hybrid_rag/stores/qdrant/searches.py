@@ -28,6 +28,7 @@ MOST_TIES = 1_000  # how far a tie at the cut is followed, so that it goes by id
 MOST_REJECTED = 20_000  # how many candidates may fail the part of a filter that the client tests
 OVERSAMPLING = 2.0  # how many more candidates a quantized search gives to be rescored
 LIVE_IDF_POINTS = 10_000  # up to this size, the server can afford to leave out deleted points
+RARE = 100  # a term in fewer documents has them counted, where the server's IDF is not exact
 
 
 class Search(ABC):
@@ -81,7 +82,11 @@ class Search(ABC):
 
 
 class Terms(Search):
-    """No call gives an IDF, so each term is also sought alone: its score over its weight is one."""
+    """No call gives an IDF, so each term is also sought alone: its score over its weight is one.
+
+    That is one shard's, and may count deleted points. Both faults are worst for a rare term, whose
+    documents are few enough to list.
+    """
 
     SPARE = 0.25
 
@@ -89,17 +94,18 @@ class Terms(Search):
         self, reader: Reader, analyzer: Analyze, terms: Mapping[str, float], bm25: BM25Parameters
     ) -> None:
         live = models.SearchParams(idf=models.IdfCorpusParams(corpus=models.Filter()))
-        shared: dict[str, Any] = {"using": SPARSE}
-        shared["params"] = live if reader.size <= LIVE_IDF_POINTS else None
+        small = reader.size <= LIVE_IDF_POINTS
+        shared: dict[str, Any] = {"using": SPARSE, "params": live if small else None}
+        self._counted = not small or (reader.state.info.config.params.shard_number or 1) > 1
         super().__init__(reader, tuple(terms.items()), query=sparse(terms), **shared)
         self._analyzer, self._terms, self._bm25 = analyzer, terms, bm25
         self._weights: dict[str, list[float]] = {}
-        probes: dict[Hashable, models.QueryRequest] = {
-            ("term", term): models.QueryRequest(
-                query=sparse({term: 1}), limit=1, with_vector=[SPARSE], with_payload=False, **shared
-            )
-            for term in terms
-        }
+        probes: dict[Hashable, models.QueryRequest] = {}
+        for term in terms:
+            alone = {"query": sparse({term: 1}), "with_payload": False, **shared}
+            probes["term", term] = models.QueryRequest(limit=1, with_vector=[SPARSE], **alone)
+            if self._counted:
+                probes["holders", term] = models.QueryRequest(limit=RARE, **alone)
         if terms and reader.state.lengths is None:
             probes["sample"] = sample_request()
         reader.expect(probes)
@@ -107,14 +113,17 @@ class Terms(Search):
     @cached_property
     def _probed(self) -> NDArray[np.float64]:
         """Each term's IDF; NaN if no document has it."""
-        found = np.full(len(self._terms), np.nan)
+        found, size = np.full(len(self._terms), np.nan), self._reader.size
         for i, term in enumerate(self._terms):
             points: Any = self._reader.answer(("term", term))
             for point in points:
                 vector = vector_of(point, SPARSE)
                 if (index := term_index(term)) in vector.indices:  # unless it has just changed
                     found[i] = point.score / vector.values[vector.indices.index(index)]
-        size = self._reader.size  # deleted points can make a term seem more than universal
+            if self._counted and (holders := len(self._reader.answer(("holders", term)))):
+                most = idf(size, np.array(holders))
+                found[i] = most if holders < RARE else np.fmin(found[i], most)
+        # Deleted points can make a term seem more than universal.
         return found.clip(min=idf(size, np.array(size)))
 
     @cached_property

@@ -108,7 +108,11 @@ class Collection:
             "segments_count": 1,
             "payload_schema": {k: {"data_type": v, "points": 0} for k, v in self.schema.items()},
             "config": {
-                "params": {"vectors": self.vectors, "sparse_vectors": self.sparse},
+                "params": {
+                    "vectors": self.vectors,
+                    "sparse_vectors": self.sparse,
+                    "shard_number": self.spec.get("shard_number", 1),
+                },
                 "hnsw_config": {"m": 16, "ef_construct": 100, "full_scan_threshold": 10_000},
                 "optimizer_config": {"default_segment_number": 0, "flush_interval_sec": 5},
                 "quantization_config": self.spec.get("quantization_config"),

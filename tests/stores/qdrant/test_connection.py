@@ -84,7 +84,7 @@ def test_a_write_whose_answer_is_lost_happens_once(server, pauses):
     assert index.clear() == 2 and len(index) == 0 and len(pauses) == 3
 
 
-def test_a_silent_server_times_out(server, index):
+def test_a_request_without_an_answer_times_out(server, index):
     assert index.store.collection.call.client.init_options["timeout"] == 60
     impatient, release = server.connect(timeout=1, retries=0), threading.Event()
     server.before = lambda route: release.wait(30)

@@ -46,6 +46,8 @@ def test_a_query_or_a_batch_is_one_round_trip(server, monkeypatch):
     ):
         server.routes()
         assert work() and server.routes() == [SEARCH]
+    monkeypatch.setattr(searches, "LIVE_IDF_POINTS", 0)
+    assert index.search(queries[0]) and server.routes() == [SEARCH]
     monkeypatch.setattr(collection, "FRESH_SECONDS", 0)
     assert index.search(queries[0]) and server.routes() == ["get", SEARCH]
 
@@ -96,16 +98,30 @@ def test_refresh_undoes_no_write_that_races_with_it(server):
     assert [ids(index.search(word)) for word in ("new", "old")] == [["a"], ["c"]]
 
 
-def test_deleted_points_count_in_a_large_collections_idf_until_it_is_optimized(server, monkeypatch):
+def test_deleted_points_count_only_for_a_large_collections_common_terms(server, monkeypatch):
     index = server.connect(embedder=None, k1=0, optimizers_config={"vacuum_min_vector_number": 100})
     index.add([Document("cat" if i <= 100 else "dog", id=str(i)) for i in range(200)])
     shard, live = server.collections["c"].shard, math.log(101 / 1.5)
     index.delete(map(str, range(100)))
     assert index.search("cat")[0].score == approx(live, rel=1e-5)
     monkeypatch.setattr(searches, "LIVE_IDF_POINTS", 99)
+    assert index.search("cat")[0].score == approx(live, rel=1e-5)
+    monkeypatch.setattr(searches, "RARE", 1)
     assert 0 < index.search("cat")[0].score < 1
     shard.optimize()
     assert index.search("cat")[0].score == approx(live, rel=1e-5)
+
+
+def test_a_rare_terms_idf_is_the_whole_collections_and_not_a_shards(server):
+    index = server.connect(embedder=None, k1=0, shard_number=4)
+    index.add(["cat", *(f"dog {i}" for i in range(19))])
+    real = server.collections["c"].post_points_query
+
+    def as_one_shard_would(spec):
+        return {"points": [{**p, "score": math.log(6 / 1.5)} for p in real(spec)["points"]]}
+
+    server.collections["c"].post_points_query = as_one_shard_would
+    assert index.search("cat")[0].score == approx(math.log(21 / 1.5))
 
 
 def test_a_quantized_search_is_rescored(server, monkeypatch):
