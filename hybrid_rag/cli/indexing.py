@@ -11,6 +11,7 @@ from hybrid_rag import loaders
 from hybrid_rag.analysis import Analyzer
 from hybrid_rag.cli import terminal
 from hybrid_rag.cli.options import FAILED, INCOMPLETE, AsJson, IndexFolder, is_index, open_existing
+from hybrid_rag.display.terminal import line
 from hybrid_rag.errors import InputError
 from hybrid_rag.index import HybridIndex
 
@@ -75,7 +76,7 @@ def index(
         terminal.print_json({**counts, "documents": total, "errors": list(map(str, errors))})
     else:
         summary = ", ".join(f"{count:,} {name}" for name, count in counts.items())
-        print(terminal.line(f"{summary}. Documents in {folder}: {total:,}."))
+        print(line(f"{summary}. Documents in {folder}: {total:,}."))
     if errors:
         terminal.tell(f"Errors: {len(errors):,}. The files that had them lost no documents.")
         raise Exit(INCOMPLETE if sources else FAILED)
@@ -97,7 +98,7 @@ def remove(paths: Paths, folder: IndexFolder) -> None:
     """
     with open_existing(folder, writable=True) as opened:
         counts = {path: loaders.remove(opened, path) for path in dict.fromkeys(paths)}
-        print(terminal.line(f"{sum(counts.values()):,} removed. Documents left: {len(opened):,}."))
+        print(line(f"{sum(counts.values()):,} removed. Documents left: {len(opened):,}."))
     if unknown := [path for path, count in counts.items() if not count]:
         raise InputError(f"The index has nothing from {', '.join(unknown)}; see info --sources.")
 

@@ -3,11 +3,12 @@
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from hybrid_rag.cli import conditions, hits, terminal
+from hybrid_rag.cli import conditions, terminal
 from hybrid_rag.cli.options import (
     AsJson,
     Filters,
@@ -18,6 +19,8 @@ from hybrid_rag.cli.options import (
     Reranker,
     open_existing,
 )
+from hybrid_rag.index import HybridIndex
+from hybrid_rag.loaders.reading import absolute
 
 
 def search(
@@ -35,8 +38,12 @@ def search(
     rerank: Rerank = False,
     reranker: Reranker = None,
     explain: Annotated[
-        bool, Option("--explain", help="Show each stage's rank and score for each hit.")
+        bool, Option("--explain", help="Show how each stage came by each hit's score.")
     ] = False,
+    why: Annotated[
+        str | None,
+        Option(metavar="ID", help="Say why this document or file does or does not come back."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Search an index."""
@@ -48,13 +55,36 @@ def search(
     }
     with open_existing(folder) as index:
         for query in [" ".join(words)] if words else _prompt():
+            if why is not None:
+                _explain(index, query, why, k, options, as_json)
+                continue
             found = index.search(query, k, **options)
             if as_json:
-                terminal.print_json(hits.as_json(found))
+                terminal.print_json(found.to_dicts())
             elif found:
-                hits.show(found, explain)
+                terminal.show(found.table(explain=explain, limit=None))
+            elif options["filter"] is not None and not index.count(options["filter"]):
+                terminal.tell(f"No hits: no document passes the filter. {_keys(index)}")
             else:
                 terminal.tell("No hits.")
+
+
+def _explain(
+    index: HybridIndex, query: str, id: str, k: int, options: dict[str, Any], as_json: bool
+) -> None:
+    """A note's id is its file's whole path."""
+    if id not in index and (path := absolute(id)).is_file():
+        id = str(path)
+    explanation = index.explain(query, id, k, **options)
+    if as_json:
+        terminal.print_json(explanation.to_dict())
+    else:
+        terminal.show(explanation.table())
+
+
+def _keys(index: HybridIndex) -> str:
+    keys = {key: None for document in islice(index, 1000) for key in document.metadata}
+    return f"Keys in use: {', '.join(islice(keys, 20)) or 'none'}."
 
 
 def _prompt() -> Iterator[str]:

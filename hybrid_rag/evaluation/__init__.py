@@ -5,12 +5,15 @@ from hybrid_rag.evaluation.comparison import evaluate
 from hybrid_rag.evaluation.judgments import Judgments
 from hybrid_rag.evaluation.query_files import read_judgments
 from hybrid_rag.evaluation.report import Report
+from hybrid_rag.evaluation.side_by_side import Comparison, compare
 from hybrid_rag.evaluation.tuning import Tuning, tune
 
 __all__ = [
+    "Comparison",
     "Judgments",
     "Report",
     "Tuning",
+    "compare",
     "evaluate",
     "read_beir",
     "read_corpus",

@@ -1,6 +1,5 @@
 """A BEIR folder: corpus.jsonl, queries.jsonl and qrels/SPLIT.tsv, each plain or gzipped."""
 
-import csv
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
@@ -8,8 +7,10 @@ from typing import Any
 
 from hybrid_rag.documents import Document
 from hybrid_rag.errors import InputError
-from hybrid_rag.evaluation.judgments import Judgments, as_id, collect
-from hybrid_rag.evaluation.lines import json_lines, read_lines
+from hybrid_rag.evaluation.judgments import Judgments, as_id, collect, field_names
+from hybrid_rag.evaluation.lines import json_lines, read_lines, table_rows
+
+_COLUMNS = ("id", "relevant", "grade")  # query-id, corpus-id and score
 
 
 def read_beir(folder: str | PathLike[str], split: str = "test") -> Judgments:
@@ -50,20 +51,26 @@ def _records(path: Path) -> Iterator[tuple[str, str, dict[str, Any]]]:
             yield where, id, record
         except InputError as error:
             raise InputError(f"{where}: {error}.") from None
+    if not seen:
+        raise InputError(f"{path} is empty.")
 
 
 def _qrels(path: Path, queries: dict[str, str]) -> Iterator[tuple[str, dict[str, str]]]:
-    rows = csv.reader(read_lines(path), delimiter="\t")
-    try:
-        for place, row in enumerate(row for row in rows if "".join(row).strip()):
-            where = f"{path}, line {rows.line_num}"
-            if len(row) != 3:
-                raise InputError(f"{where}: expected query-id, corpus-id and score, between tabs.")
-            query, document, grade = map(str.strip, row)
-            if query in queries:
-                fields = {"id": query, "query": queries[query], "relevant": document}
-                yield where, {**fields, "grade": grade}
-            elif place or grade[-1:].isdigit():  # else it is the header
-                raise InputError(f"{where}: queries.jsonl has no query {query!r}.")
-    except csv.Error as error:
-        raise InputError(f"{path}, line {rows.line_num}: {error}.") from None
+    """Columns go by their names; without a header, they are in BEIR's order."""
+    lines = list(read_lines(path))
+    if rows := list(table_rows(path, lines, lambda row: set(_COLUMNS) <= field_names(row).keys())):
+        _, header = rows.pop(0)
+        places = [header.index(field_names(header)[role]) for role in _COLUMNS]
+    else:
+        places = [0, 1, 2]
+        split = ((f"{path}, line {n}", line.split("\t")) for n, line in enumerate(lines, start=1))
+        rows = [(w, [cell.strip() for cell in row]) for w, row in split if "".join(row).strip()]
+        if bad := next((where for where, row in rows if len(row) != 3), None):
+            raise InputError(f"{bad}: expected query-id, corpus-id and score, between tabs.")
+        if rows and rows[0][1][0] not in queries and not rows[0][1][2][-1:].isdigit():
+            del rows[0]  # a header with other names
+    for where, row in rows:
+        query, document, grade = (row[place] if place < len(row) else "" for place in places)
+        if query not in queries:
+            raise InputError(f"{where}: queries.jsonl has no query {query!r}.")
+        yield where, {"id": query, "query": queries[query], "relevant": document, "grade": grade}

@@ -37,7 +37,7 @@ def evaluate(
     Differences are from `baseline`: by default an index's own search, or the first pipeline.
     """
     k = whole_number(k, "k", 1, MAX_K)
-    named, usual = _named(pipelines, rerank)
+    named, usual = by_name(pipelines, rerank)
     if baseline is not None and baseline not in named:
         raise InputError(f"baseline must be one of {list(named)}, not {baseline!r}.")
     indexes = [each for each in (pipelines, *named.values()) if isinstance(each, HybridIndex)]
@@ -48,7 +48,7 @@ def evaluate(
     return Report(results, judged, k, baseline or usual, notes)
 
 
-def _named(given: Any, rerank: Any) -> tuple[dict[str, Any], str]:
+def by_name(given: Any, rerank: Any) -> tuple[dict[str, Any], str]:
     """The pipelines, and the name of the one that the others are compared with."""
     if isinstance(given, HybridIndex):
         modes = ["bm25"] if given.dense.vectorizer is None else ["bm25", "dense", "hybrid"]
@@ -64,7 +64,7 @@ def _named(given: Any, rerank: Any) -> tuple[dict[str, Any], str]:
         for name, each in named.items()
     ):
         raise InputTypeError(
-            "evaluate takes an index, or {name: pipeline} where each has search(query, k)."
+            "Expected an index, or {name: pipeline} where each has search(query, k)."
         )
     return named, next(iter(named))
 

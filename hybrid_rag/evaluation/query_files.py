@@ -1,7 +1,6 @@
 """A file of queries with their relevant ids: JSON Lines, JSON, or a table."""
 
 import ast
-import csv
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,9 +19,7 @@ from hybrid_rag.evaluation.judgments import (
     field_names,
     simplified,
 )
-from hybrid_rag.evaluation.lines import json_lines, parse_json, read_lines
-
-HEADER_LINES = 20  # a title or notes may stand above the header
+from hybrid_rag.evaluation.lines import json_lines, parse_json, read_lines, table_rows
 
 
 def read_judgments(path: str | PathLike[str], split: str = "test") -> Judgments:
@@ -41,24 +38,15 @@ def read_judgments(path: str | PathLike[str], split: str = "test") -> Judgments:
         raise InputError(f"{path}: {error}") from None
 
 
-def _header(path: Path, lines: list[str]) -> tuple[int, str]:
-    """The first line that names both columns, and the delimiter that makes it do so."""
-    for place, line in enumerate(lines[:HEADER_LINES]):
-        for delimiter in "\t,;|":
-            if {"query", "relevant"} <= field_names(line.split(delimiter)).keys():
-                return place, delimiter
-    raise InputError(
-        f'{path} needs a header with the columns "query" and "relevant", in UTF-8; '
-        "or, if it holds JSON, a name that ends in .jsonl or .json."
-    )
-
-
 def _table(path: Path, lines: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    rows = _rows(path, lines)
-    _, header = next(rows)
+    rows = table_rows(path, lines, lambda row: {"query", "relevant"} <= field_names(row).keys())
+    if (first := next(rows, None)) is None:
+        raise InputError(
+            f'{path} needs a header with the columns "query" and "relevant", in UTF-8; '
+            "or, if it holds JSON, a name that ends in .jsonl or .json."
+        )
+    header = first[1]
     for where, cells in rows:
-        if not any(cells) or cells == header:
-            continue
         if any(cells[max(place for place, name in enumerate(header, 1) if name) :]):
             raise InputError(
                 f"{where} has more cells than the header: quote a cell that holds the delimiter."
@@ -70,26 +58,6 @@ def _table(path: Path, lines: list[str]) -> Iterator[tuple[str, dict[str, Any]]]
             else:
                 record[name] = cell
         yield where, record
-
-
-def _rows(path: Path, lines: list[str]) -> Iterator[tuple[str, list[str]]]:
-    """From the header on, each with its place."""
-    start, delimiter = _header(path, lines)
-    rows = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    while True:
-        first = start + rows.line_num
-        where = f"{path}, line {first + 1}"
-        try:
-            row = next(rows, None)
-        except csv.Error as error:
-            if delimiter != "\t" or start + rows.line_num > first + 1:
-                raise InputError(
-                    f"{where} has a stray quote or too long a cell: {error}."
-                ) from None
-            row = lines[first].split("\t")  # typed by hand, where a quote is only a quote
-        if row is None:
-            return
-        yield where, [cell.strip() for cell in row]
 
 
 def _ids(cell: str, several: bool) -> list[Any]:

@@ -12,11 +12,13 @@ from urllib.parse import quote
 
 import numpy as np
 
+from hybrid_rag.display import plots
+from hybrid_rag.display.optional import frame
+from hybrid_rag.display.terminal import columns, shortened
 from hybrid_rag.errors import InputError
 from hybrid_rag.evaluation.judgments import Judgments
 from hybrid_rag.evaluation.metrics import LABELS, label
 from hybrid_rag.evaluation.significance import Difference, interval
-from hybrid_rag.evaluation.tables import table
 from hybrid_rag.files import replacing
 from hybrid_rag.text import to_bytes
 
@@ -108,20 +110,47 @@ class Report:
     def to_json(self, *, per_query: bool = True) -> str:
         return json.dumps(self.to_dict(per_query=per_query), indent=2)
 
+    def to_pandas(self, *, per_query: bool = False) -> Any:
+        """A row for each pipeline; or, with `per_query`, for each pipeline and query."""
+        if per_query:
+            return frame(
+                [
+                    {"pipeline": name, "id": id, "query": query}
+                    | {metric: result.per_query[metric][id] for metric in LABELS}
+                    for name, result in self.results.items()
+                    for id, query in self.judgments.queries.items()
+                ]
+            )
+        rows = [
+            {"pipeline": name, **result.means}
+            | {f"{share}_ms": ms for share, ms in result.latency_ms.items()}
+            for name, result in self.results.items()
+        ]
+        return frame(rows).set_index("pipeline")
+
+    def plot(self) -> Any:
+        """A matplotlib figure of each metric, with its 95% interval."""
+        return plots.estimates(
+            {
+                label(m, self.k): {n: (r[m], *r.intervals[m]) for n, r in self.results.items()}
+                for m in LABELS
+            }
+        )
+
     def format_misses(self, name: str, limit: int | None = 10) -> str:
         """A table of the queries that a pipeline gets most wrong."""
         misses = self[name].misses
         rows = [
             [
                 str(m.rank or f">{self.k}"),
-                *map(_short, (m.query, ", ".join(m.relevant), *(m.found or ["-"])[:1])),
+                *(shortened(t, 50) for t in (m.query, ", ".join(m.relevant), (m.found or "-")[0])),
             ]
             for m in misses[:limit]
         ]
         count = f"{len(misses):,} of {len(self.judgments):,} queries lack a relevant first hit"
-        heading = table([[f"{name}: {count}"]])
+        heading = columns([[f"{name}: {count}"]])
         header = ["rank", "query", "relevant", "first hit"]
-        return f"{heading}\n{table([header, *rows], left=4)}" if rows else heading
+        return f"{heading}\n{columns([header, *rows], left=4)}" if rows else heading
 
     def write_runs(self, folder: str | PathLike[str]) -> list[Path]:
         """Write NAME.run for each pipeline, and qrels.txt, in TREC's formats.
@@ -165,12 +194,8 @@ class Report:
                 ]
             )
         legend = f"{len(self.judgments):,} queries. The interval and the paired test are of nDCG."
-        return "\n".join([table(rows), legend, *self.notes])
+        return "\n".join([columns(rows), legend, *self.notes])
 
 
 def _token(text: str, unsafe: str = r"[\s%\x00-\x1f]") -> str:
     return re.sub(unsafe, lambda match: quote(to_bytes(match[0]), safe=""), text)
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= 50 else text[:49] + "…"

@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hybrid_rag.arguments import whole_number
+from hybrid_rag.display import plots
+from hybrid_rag.display.optional import frame
+from hybrid_rag.display.terminal import columns
 from hybrid_rag.errors import InputError, InputTypeError
 from hybrid_rag.evaluation.comparison import MAX_K
 from hybrid_rag.evaluation.metrics import label
 from hybrid_rag.evaluation.preparation import prepare
 from hybrid_rag.evaluation.significance import Difference
-from hybrid_rag.evaluation.tables import table
 from hybrid_rag.evaluation.trials import Settings, Trials
 from hybrid_rag.filters import FilterLike
 from hybrid_rag.fusion.auto import Auto
@@ -26,6 +28,9 @@ from hybrid_rag.progress import in_batches
 FOLDS = 5
 SIGNIFICANCE = 0.05
 LEAST_STEP = 0.002  # a setting is not changed for a smaller gain
+
+
+Grid = dict[str, dict[str, float]]  # by setting, then by its value in words: the metric's mean
 
 
 def _weights(bm25: float) -> dict[str, float]:
@@ -57,6 +62,7 @@ class Tuning:
     trials: int
     current: Settings
     best: Settings  # on all the queries
+    grid: Grid  # of the search that found `best`
     before: float
     gain: Difference
     save: bool
@@ -86,11 +92,28 @@ class Tuning:
         return {
             **{name: getattr(self, name) for name in names},
             "gain": asdict(self.gain),
+            "grid": self.grid,
             **{name: _plain(getattr(self, name)) for name in ("current", "best", "settings")},
         }
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=2)
+
+    def to_pandas(self) -> Any:
+        """The grid, with a row for each value of each setting."""
+        return frame(
+            [
+                {"setting": name, "value": value, self.metric: mean}
+                | {"chosen": value == _shown(self.best[name])}
+                for name, means in self.grid.items()
+                for value, mean in means.items()
+            ]
+        )
+
+    def plot(self) -> Any:
+        """A matplotlib figure of the grid."""
+        chosen = {name: _shown(value) for name, value in self.best.items()}
+        return plots.grid(self.grid, chosen, label(self.metric, self.k))
 
     def __repr__(self) -> str:
         rows = [[name, _shown(old), _shown(self.best[name])] for name, old in self.current.items()]
@@ -106,7 +129,7 @@ class Tuning:
             f"Cross-validated gain on {self.queries:,} queries: {self.gain.mean:+.3f} "
             f"(95% interval {low:+.3f} to {high:+.3f}, p = {self.gain.p:.4f})."
         )
-        settings = table([["", "current", "best"], *rows, scores], left=3)
+        settings = columns([["", "current", "best"], *rows, scores], left=3)
         return "\n".join([settings, gain, verdict, *self.notes])
 
 
@@ -137,8 +160,8 @@ def tune(
     before = trials(trials.current)
     after = before.copy()
     for [left_out] in in_batches(folds, 1, "Tuning"):
-        after[left_out] = trials(_search(trials, ~left_out))[left_out]
-    best = _search(trials, np.ones(len(judged), np.bool_))
+        after[left_out] = trials(_search(trials, ~left_out)[0])[left_out]
+    best, grid = _search(trials, np.ones(len(judged), np.bool_))
     tuning = Tuning(
         metric=metric,
         k=k,
@@ -146,6 +169,7 @@ def tune(
         trials=len(trials.values),
         current=trials.current,
         best=best,
+        grid=grid,
         before=float(before.mean()),
         gain=Difference.between(after, before),
         save=save,
@@ -166,15 +190,19 @@ def _folds(texts: list[str]) -> list[NDArray[np.bool_]]:
     return [folds == fold for fold in np.unique(folds)]
 
 
-def _search(trials: Trials, queries: NDArray[np.bool_]) -> Settings:
+def _search(trials: Trials, queries: NDArray[np.bool_]) -> tuple[Settings, Grid]:
     """One setting after another. The blend is last, so the reranker reads few first stages."""
     chosen = {name: value for name, value in trials.current.items() if name != "rerank_blend"}
+    grid: Grid = {}
     for name in (name for name in CHOICES if name in trials.current):
         options = [{**chosen, name: value} for value in (trials.current[name], *CHOICES[name])]
         means = np.array([trials(option)[queries].mean() for option in options])
+        tried = list(zip((option[name] for option in options), means.tolist(), strict=True))
+        tried = tried if name == "fusion" else sorted(tried)
+        grid[name] = {_shown(value): mean for value, mean in tried}
         means[0] += LEAST_STEP
         chosen = options[means.argmax()]
-    return chosen
+    return chosen, grid
 
 
 def _plain(settings: Settings) -> dict[str, Any]:

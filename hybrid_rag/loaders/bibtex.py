@@ -79,7 +79,7 @@ def _paper(key: str, kind: str, fields: dict[str, str]) -> Document:
     def raw(*names: str) -> str:
         return next(filter(None, map(fields.get, names)), "")
 
-    names = split_multiple_persons_names(raw("author", "editor"))
+    names = split_multiple_persons_names(" ".join(raw("author", "editor").split()))
     return paper(
         id=key,
         title=": ".join(decode(part) for part in (raw("title"), raw("subtitle")) if part),

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from hybrid_rag.display.faults import json_fault
 from hybrid_rag.documents import Document
 from hybrid_rag.loaders import csl, records
 from hybrid_rag.loaders.problems import LoadError, NotDocumentsError
@@ -22,7 +23,8 @@ def _line(line: str, source: Source) -> Document:
     try:
         record = json.loads(line)
     except ValueError as error:
-        raise LoadError(f"not one JSON value ({getattr(error, 'msg', error)}).") from None
+        advice = " If the file is one JSON list, name it .json." * line.lstrip().startswith("[")
+        raise LoadError(f"not one JSON value ({json_fault(error)}).{advice}") from None
     return records.document(record, source)
 
 
@@ -32,7 +34,7 @@ def read_list(source: Source) -> Iterator[Entry]:
         items: Any = json.loads(text)
     except ValueError as error:
         advice = "If it has a record on each line, name it .jsonl."
-        raise LoadError(f"not JSON ({error}). {advice}") from None
+        raise LoadError(f"not JSON ({json_fault(error)}). {advice}") from None
     if isinstance(items, dict):
         items = items.get("items", items.get("references"))
     if not isinstance(items, list):

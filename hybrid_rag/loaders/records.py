@@ -56,7 +56,7 @@ def document(record: Any, source: Source) -> Document:
     fields = dict(record)
     texts = [_take(fields, [name], required=True) for name in source.text_fields]
     id = _take(fields, [source.id_field] if source.id_field else IDS, bool(source.id_field))
-    title = _take(fields, TITLES)
+    title = _take(fields, TITLES).strip()
     text = "\n".join(filter(None, texts)) if texts else _take(fields, TEXTS + SUMMARIES)
     index_text = with_keywords(text, keywords_in(fields))
     for name in [name for name in fields if normal(name) == "metadata"]:

@@ -55,7 +55,9 @@ class Source:
             line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
             raise LoadError(f"line {line} is not {self.encoding}. {_ENCODING_ADVICE}") from None
         if "\0" in text:
-            raise LoadError(f"it has null bytes, so is not {self.encoding}. {_ENCODING_ADVICE}")
+            line = text.count("\n", 0, text.index("\0")) + 1
+            fault = f"line {line} has null bytes: remove them, unless it is not {self.encoding}."
+            raise LoadError(f"{fault} {_ENCODING_ADVICE}")
         return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
     def export(self) -> str:

@@ -10,7 +10,7 @@ from itertools import islice
 
 from hybrid_rag.documents import Document
 from hybrid_rag.loaders import records
-from hybrid_rag.loaders.numbers import Numbers
+from hybrid_rag.loaders.columns import Column, column
 from hybrid_rag.loaders.papers import paper, written_person
 from hybrid_rag.loaders.problems import LoadError, LoadWarning, NotDocumentsError
 from hybrid_rag.loaders.records import normal
@@ -27,15 +27,15 @@ def read(source: Source) -> Iterator[Entry]:
     text = source.export()
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
     delimiter, (start, header) = _header(text, source)
-    names = [name or f"column {number}" for number, name in enumerate(header, start=1)]
+    names = [name.lower() or f"column {number}" for number, name in enumerate(header, start=1)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise LoadError(f"the header on line {start} has {repeated[0]!r} twice.")
     rows = [(line, row) for line, row in _rows(text, delimiter) if line > start and row != header]
     from_zotero = not source.text_fields and set(map(normal, names)) >= _ZOTERO_COLUMNS
-    numbers = {} if from_zotero else _numbers(names, rows, source)
-    for name, column in numbers.items():
-        if column.doubt:
-            line, advice = column.doubt
+    columns = {} if from_zotero else _columns(names, rows, source)
+    for name, each in columns.items():
+        if each.doubt:
+            line, advice = each.doubt
             yield f"line {line}", LoadWarning(f"in the column {name!r}, {advice}")
     for line, row in rows:
         if len(row) > len(names):
@@ -43,7 +43,7 @@ def read(source: Source) -> Iterator[Entry]:
             yield f"line {line}", LoadError(f"{len(row)} cells for {len(names)} columns. {advice}")
             continue
         cells = dict(zip(names, row + [""] * len(names), strict=False))
-        make = _zotero_paper if from_zotero else partial(_document, numbers=numbers, source=source)
+        make = _zotero_paper if from_zotero else partial(_document, columns=columns, source=source)
         yield f"line {line}", partial(make, cells)
 
 
@@ -76,20 +76,20 @@ def _header(text: str, source: Source) -> tuple[str, Row]:
     raise NotDocumentsError(records.no_text(widest, source))
 
 
-def _numbers(names: list[str], rows: list[Row], source: Source) -> dict[str, Numbers]:
-    """For each metadata column, what its cells are as numbers."""
+def _columns(names: list[str], rows: list[Row], source: Source) -> dict[str, Column]:
+    """For each metadata column, what its cells stand for."""
     chosen = map(normal, (*source.text_fields, source.id_field or ""))
     texts = {*records.IDS, *records.TITLES, *records.TEXTS, *records.SUMMARIES, *chosen}
     return {
-        name: Numbers.of({line: row[place] for line, row in rows if any(row[place : place + 1])})
+        name: column({line: row[place] for line, row in rows if any(row[place : place + 1])})
         for place, name in enumerate(names)
         if normal(name) not in texts
     }
 
 
-def _document(cells: dict[str, str], numbers: dict[str, Numbers], source: Source) -> Document:
+def _document(cells: dict[str, str], columns: dict[str, Column], source: Source) -> Document:
     fields = {name: cell or None for name, cell in cells.items()}
-    typed = {name: column.values.get(cells[name], fields[name]) for name, column in numbers.items()}
+    typed = {name: each.values.get(cells[name], fields[name]) for name, each in columns.items()}
     document = records.document(fields | typed, source)
     if not document.content:
         raise LoadWarning("passed over, since the row has no title or text.")

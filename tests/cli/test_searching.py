@@ -15,12 +15,22 @@ def test_json_and_explain(run, indexed):
     indexed(*LAMPS)
     [hit] = run("search", "green", "--json").json()
     assert (hit["rank"], hit["id"], hit["text"]) == (1, "a", "green lamp")
-    assert (
-        f"bm25: #1, score {hit['score']:.3f}, terms (green"
-        in run("search", "green", "--explain").out
-    )
+    assert f"bm25 terms: green {hit['score']:.3f}" in run("search", "green", "--explain").out
     assert run("search", "zebra", "--json").json() == []
     assert run("search", "zebra").err == "No hits.\n"
+
+
+def test_why_a_document_or_a_file_is_missing(run, indexed, tmp_path):
+    indexed(*LAMPS)
+    (tmp_path / "note.md").write_text("a kettle")
+    run("index", "note.md")
+    assert "(its year is 2019)" in run("search", "lamp", "--why=a", "--filter=year>2020").out
+    assert run("search", "lamp", "--why=note.md", "--json").json()["reason"] == "not_retrieved"
+
+
+def test_a_filter_that_nothing_passes_lists_the_keys(run, indexed):
+    indexed(*LAMPS)
+    assert "Keys in use: year, code, tags." in run("search", "lamp", "--filter=Year>2000").err
 
 
 @pytest.mark.parametrize(
@@ -92,4 +102,4 @@ def test_chinese_wraps_within_the_terminal(run, indexed, monkeypatch):
     lines = run("search", "报销").out.splitlines()
     widths = [sum(1 + (unicodedata.east_asian_width(c) == "W") for c in line) for line in lines]
     assert max(widths) == 40
-    assert len({len(line) - len(line.lstrip()) for line in lines[1:]}) == 1
+    assert len({len(line) - len(line.lstrip()) for line in lines[4:]}) == 1

@@ -33,6 +33,18 @@ def test_a_folder_is_read_split_by_split(tmp_path, zipped):
     ]
 
 
+@pytest.mark.parametrize(
+    "qrels",
+    [
+        "score\tcorpus-id\tquery-id\n2\t1\ta\n",
+        "Judged in March\n\nQuery-ID;Corpus-ID;Score;Remarks;\na;1;2;sure;\n;;;;\n",
+        "topic\tdocument\trel\na\t1\t2\n",
+    ],
+)
+def test_qrels_as_spreadsheets_save_them(tmp_path, qrels):
+    assert read_beir(write(tmp_path, {**FILES, "qrels/test.tsv": qrels})).qrels == {"a": {"1": 2}}
+
+
 def test_a_missing_split_lists_the_others(tmp_path):
     with pytest.raises(HybridRagError, match=r"no qrels/train\.tsv, only dev\.tsv, test\.tsv"):
         read_beir(write(tmp_path), "train")
@@ -46,7 +58,8 @@ def test_a_missing_split_lists_the_others(tmp_path):
         ("qrels/test.tsv", "a\t1\t0.5\n", "line 1: a grade must be a whole number"),
         ("queries.jsonl", '\n{"text": "x"}', 'line 2: expected an object with "_id"'),
         ("queries.jsonl", '{"_id": "a", "text": "x"}\n' * 2, "line 2: the id 'a' is used twice"),
-        ("queries.jsonl", "{", "line 1 is not valid JSON"),
+        ("queries.jsonl", "```json\n{}", "line 1 is not valid JSON.*near '```json'"),
+        ("queries.jsonl", "", "queries.jsonl is empty"),
     ],
 )
 def test_a_fault_is_named_with_its_line(tmp_path, name, text, cause):

@@ -68,7 +68,7 @@ def test_tables_are_aligned_and_hold_no_control_characters():
     assert len(header) + 2 == len(wide) + 2 == len(narrow)  # 中文 takes four columns
     assert "Nothing relevant was found" in str(report)
     assert "\x1b" not in str(report) + report.format_misses("中文")
-    assert r"a\x1b[2J b" in report.format_misses("中文")
+    assert "a\ufffd[2J b" in report.format_misses("中文")
 
 
 def test_absent_ids_and_unjudged_queries_are_reported(index):

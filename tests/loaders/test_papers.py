@@ -105,3 +105,8 @@ def test_ris_reports_records_without_a_start_or_an_end(write):
 def test_another_format_under_this_name_is_an_error(write, name):
     with pytest.raises(LoadError, match="not "):
         list(load(write(name, "<html>Please sign in</html>")))
+
+
+def test_no_break_spaces_separate_bibtex_names(write):
+    [paper] = load(write("a.bib", "@book{k, title={T}, author={Ng, Ann\xa0and\xa0Li, Bo}}"))
+    assert paper.metadata["authors"] == ["Ng, Ann", "Li, Bo"]

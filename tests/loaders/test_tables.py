@@ -16,7 +16,7 @@ CLEAN = 'id,title,text,year\n007,报销,"a, b; ""c""",2023\n8,Lamp,green,2020\n'
         CLEAN,
         'id;title;text;year\n007;报销;"a, b; ""c""";2023\n8;Lamp;green;2020\n',
         'id\ttitle\ttext\tyear\n007\t报销\ta, b; "c"\t2023\n8\tLamp\tgreen\t2020',
-        CLEAN.replace("id,title,text", " ID ,Title,TEXT"),
+        CLEAN.replace("id,title,text", " ID ,Title,TEXT").replace("year", "YEAR"),
         CLEAN.replace("\n", "\n\n,,,\n"),
         CLEAN.replace("\n", ",,\n"),
         "My export, March\n\n" + CLEAN,
@@ -47,13 +47,20 @@ def test_any_cells_come_back(write):
     ("cells", "values", "note"),
     [
         (["1", "-2.50", "1E+03", "９", "n/a", ""], [1, -2.5, 1000, 9, None, None], None),
+        (["TRUE", "false", "n/a"], [True, False, None], None),
+        (["15/03/2024", "2/11/2023"], ["2024-03-15", "2023-11-02"], None),
+        (["3/15/2024", "11/2/2023"], ["2024-03-15", "2023-11-02"], None),
+        (["2024/3/5", "-"], ["2024-03-05", None], None),
+        (["05.03.2024"], ["2024-03-05"], None),
+        (["2024年3月5日"], ["2024-03-05"], None),
+        (["1/1/2024", "1/2/2024"], ["1/1/2024", "1/2/2024"], "line 3.*2024-02-01 or 2024-01-02"),
         (["007", "123"], ["007", "123"], None),
         (["red", "NA", "3"], ["red", "NA", "3"], None),
         (["2020", "2021", "soon"], [2020, 2021, "soon"], "line 4.*'soon' stays text"),
         (["1.234", "9,5"], ["1.234", "9,5"], "line 3.*'9,5' is ambiguous"),
     ],
 )
-def test_numbers(write, cells, values, note):
+def test_numbers_dates_and_flags(write, cells, values, note):
     path, notes = write("a.csv", "text;n\n" + "".join(f"x;{cell}\n" for cell in cells)), []
     assert [d.metadata["n"] for d in load(path, report=notes.append)] == values
     assert len(notes) == bool(note)
