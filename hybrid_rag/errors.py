@@ -34,4 +34,4 @@ class MissingDependencyError(HybridRagError, ImportError):
 
 
 class SnapshotExpiredError(StorageError):
-    """A compaction removed rows that a running read still needed. Searches start again."""
+    """A compaction or a new embedder overtook a running call. All but iteration start again."""

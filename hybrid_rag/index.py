@@ -12,17 +12,26 @@ from hybrid_rag.analysis import Analyzer
 from hybrid_rag.arguments import DEFAULT, strings
 from hybrid_rag.copying import copy
 from hybrid_rag.documents import Document
-from hybrid_rag.errors import InputError, InputTypeError, SettingsError, StorageError
+from hybrid_rag.errors import (
+    InputError,
+    InputTypeError,
+    SettingsError,
+    SnapshotExpiredError,
+    StorageError,
+)
 from hybrid_rag.explaining import explain
 from hybrid_rag.filters import FilterLike
+from hybrid_rag.lexical.formula import BM25Parameters
+from hybrid_rag.models.vectorizer import Vectorizer
 from hybrid_rag.pipelines import Pipelines
 from hybrid_rag.rankings import Ranking, Request
+from hybrid_rag.reembedding import reembed
 from hybrid_rag.results import Hits
 from hybrid_rag.retrievers.bm25 import BM25
 from hybrid_rag.retrievers.dense import Dense
 from hybrid_rag.retrievers.one_trip import OneTrip
 from hybrid_rag.stages import Searchable, Stage
-from hybrid_rag.stores.contract import Analyze, Change, Store
+from hybrid_rag.stores.contract import Analyze, Change, Snapshot, Store, retried
 from hybrid_rag.stores.embedded.database import Database
 from hybrid_rag.stores.embedded.store import EmbeddedStore
 from hybrid_rag.stores.vector_index import VectorIndex
@@ -50,16 +59,13 @@ class HybridIndex(Searchable):
         vector_index: VectorIndex | None = None,
         read_only: bool = False,
     ) -> None:
-        if not isinstance(path, str | PathLike | None):
-            raise InputTypeError(
-                f"path must be a folder, not a {type(path).__name__}; documents go to add()."
-            )
-        self.path = None if path is None else Path(path).expanduser().absolute()
+        self.path = None if path is None else _folder(path)
         database = Database(self.path, read_only)
         bm25 = {"k1": k1, "b": b, "title_weight": title_weight}
         given = settings.given(embedder, analyzer=analyzer, vector_index=vector_index, **bm25)
+        make_store = partial(EmbeddedStore, database)
         try:
-            self._open(partial(EmbeddedStore, database), database.settings(), given, read_only)
+            retried(lambda: self._open(make_store, database.settings(), given, database.read_only))
         except BaseException:
             database.close()
             raise
@@ -115,18 +121,30 @@ class HybridIndex(Searchable):
         self._make_store, self._given = make_store, given
         chosen = settings.resolve(stored, **given)
         self.store = make_store(chosen.analyzer, chosen.fingerprint)
-        self._vectorizer = vectorizer = chosen.vectorizer
+        vectorizer = chosen.vectorizer
+
+        def unchanged(snapshot: Snapshot) -> None:
+            if not self.store.remote and snapshot.embedder != stored.get("embedder"):
+                raise SnapshotExpiredError("Another process changed the embedder meanwhile.")
+
         if vectorizer and not stored.get("embedder") and "dimensions" not in stored and len(self):
+            unchanged(self.store.snapshot())
             raise SettingsError(
-                f"The index was built with embedder=None, so {vectorizer.record['name']} "
-                "has no vectors to search. Copy it into a new one: new.add(old)."
+                f"The index was built with embedder=None, so {vectorizer.record['name']} has no "
+                "vectors to search. Open it without embedder=, and call reembed(embedder)."
             )
         if chosen.changes and not read_only:
-            self.store.commit(Change(settings=chosen.changes))
-        self.bm25 = BM25(self.store, chosen.parameters)
+            self.store.commit(Change(settings=chosen.changes, check=unchanged))
+        self._assemble(vectorizer, chosen.parameters, stored.get("defaults", {}))
+
+    def _assemble(
+        self, vectorizer: Vectorizer | None, parameters: BM25Parameters, defaults: Mapping[str, Any]
+    ) -> None:
+        self._vectorizer = vectorizer
+        self.bm25 = BM25(self.store, parameters)
         self.dense = Dense(self.store, vectorizer)
         self._writer = Writer(self.store, vectorizer, self.store.remote or self.path is not None)
-        self._pipelines = Pipelines(self.bm25, self.dense, stored.get("defaults", {}))
+        self._pipelines = Pipelines(self.bm25, self.dense, defaults)
 
     @property
     def analyzer(self) -> Analyze:
@@ -194,15 +212,14 @@ class HybridIndex(Searchable):
     def get(self, ids: Iterable[str]) -> list[Document]:
         """The documents with these ids, in that order. Unknown ids are left out."""
         wanted = strings(ids, "ids")
-        found = self.store.snapshot().documents(wanted)
+        found = retried(lambda: self.store.snapshot().documents(wanted))
         return [found[id] for id in wanted if id in found]
 
     def get_vectors(self, ids: Iterable[str]) -> dict[str, Any]:
         """By id, an array with a unit vector for each of the document's windows."""
-        return {
-            id: each.vectors
-            for id, each in self.store.snapshot().embeddings(strings(ids, "ids")).items()
-        }
+        wanted = strings(ids, "ids")
+        found = self.store.snapshot().embeddings(wanted)
+        return {id: each.vectors for id, each in found.items()}
 
     def documents(self, filter: FilterLike = None) -> Iterator[Document]:
         """The documents that pass the filter; when embedded, in the order of their writing."""
@@ -281,7 +298,7 @@ class HybridIndex(Searchable):
     def info(self) -> dict[str, Any]:
         """The index's size and settings, as JSON. It loads no model."""
         snapshot = self.store.snapshot()
-        arguments = self.store.settings()["analyzer"]["arguments"] or {}
+        arguments = self.store.settings().get("analyzer", {}).get("arguments") or {}
         return {
             "path": self.path and str(self.path),
             **self.store.describe(),
@@ -318,6 +335,24 @@ class HybridIndex(Searchable):
             return vectorizer.probed_record()
         return snapshot.embedder
 
+    def reembed(self, embedder: Any) -> int:
+        """Change to this embedder, and return how many documents got new vectors.
+
+        Searches and writes go on with the old one until all are done. After an interruption,
+        call it again: what was embedded is kept.
+        """
+        store = self._embedded("reembed", "copy into a new collection with new.add(old)")
+        if embedder is None:
+            raise InputError("reembed needs an embedder; for keywords alone, pass mode='bm25'.")
+        new, old = Vectorizer(embedder, None), self._vectorizer
+        if old is not None:  # for the searches that are under way, and chains made earlier
+            old.successor = new
+        switched = reembed(store, self._embedder_record(), new)
+        self._given = {**self._given, "embedder": embedder}
+        self._assemble(new, self.bm25.parameters, self._pipelines.defaults)
+        self._save_caches()
+        return switched
+
     def refresh(self, *, full: bool = False) -> int:
         """On Qdrant, update the stored BM25 weights while searches go on; return how many changed.
 
@@ -331,7 +366,7 @@ class HybridIndex(Searchable):
         store = self._embedded("backup", "use Qdrant's snapshots, or copy_to(HybridIndex(path))")
         if (record := self._embedder_record()) != store.snapshot().embedder:
             store.commit(Change(settings={"embedder": record}))
-        store.backup(Path(path).expanduser().absolute())
+        store.backup(_folder(path))
 
     def compact(self) -> None:
         """Give back the space of deleted and replaced documents, and erase their text from disk."""
@@ -361,9 +396,18 @@ class HybridIndex(Searchable):
         return self.documents()
 
     def __contains__(self, id: object) -> bool:
-        return bool(self.count({"$id": id.id if isinstance(id, Document) else id}))
+        name = id.id if isinstance(id, Document) else id
+        return isinstance(name, str) and bool(self.count({"$id": name}))
 
     def __repr__(self) -> str:
         if self.store.remote:
             return f"HybridIndex.from_qdrant(..., {self.store.describe()['collection']!r})"
         return f"HybridIndex({str(self.path)!r})" if self.path else "HybridIndex()"
+
+
+def _folder(path: object) -> Path:
+    if not isinstance(path, str | PathLike):
+        raise InputTypeError(
+            f"path must be a folder, not a {type(path).__name__}; documents go to add()."
+        )
+    return Path(path).expanduser().absolute()

@@ -24,8 +24,9 @@ def unit_rows(
 ) -> NDArray[np.float32]:
     """`count` vectors of one size, scaled to length 1. `origin` opens the error message."""
     try:
-        rows = np.asarray(vectors, np.float32)
-    except (TypeError, ValueError) as cause:
+        with np.errstate(over="ignore"):  # reported below, as infinity
+            rows = np.asarray(vectors, np.float32)
+    except (TypeError, ValueError, OverflowError) as cause:
         raise error(f"{origin}: expected lists of numbers, all of one size ({cause}).") from cause
     if rows.ndim != 2 or len(rows) != count or not 0 < rows.shape[1] <= MAX_DIMENSIONS:
         raise error(f"{origin}: expected {count} vector(s), but the shape is {rows.shape}.")

@@ -1,7 +1,8 @@
 """Cuts a long text into overlapping windows that a model reads whole."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
+from typing import Any
 
 from hybrid_rag.documents import Document
 from hybrid_rag.text import well_formed
@@ -44,9 +45,20 @@ def windows(document: Document, count: TokenCounter, limit: int) -> dict[Span, s
     splitter = TextSplitter.from_callback(measure, size - 1, overhead + (size - overhead) // 5)
     found = {
         (len(heading) + start, len(heading) + start + len(text)): heading + text
-        for start, text in splitter.chunk_indices(content[len(heading) :])
+        for start, text in _chunks(splitter, content[len(heading) :], 16 * limit)
     }
     return found or {(0, len(heading)): heading}
+
+
+def _chunks(splitter: Any, text: str, block: int) -> Iterator[tuple[int, str]]:
+    """A block at a time, since the splitter's time is quadratic in the length of a sentence."""
+    start = 0
+    while start < len(text):
+        chunks, step = splitter.chunk_indices(text[start : start + block]), block
+        if start + block < len(text) and chunks and chunks[-1][0]:
+            step = chunks.pop()[0]  # the block's end may have cut it
+        yield from ((start + offset, chunk) for offset, chunk in chunks)
+        start += step
 
 
 def model_windows(document: Document, model: object, beside: str = "") -> dict[Span, str]:

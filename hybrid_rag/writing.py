@@ -1,7 +1,7 @@
 """Turns a caller's documents into commits: checked first, embedded only where needed."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -10,11 +10,11 @@ import numpy as np
 from hybrid_rag.analysis import Analyzer
 from hybrid_rag.arguments import listed, strings
 from hybrid_rag.documents import Document
-from hybrid_rag.errors import InputError, InputTypeError, SettingsError
+from hybrid_rag.errors import InputError, InputTypeError, SettingsError, SnapshotExpiredError
 from hybrid_rag.filters import Filter
-from hybrid_rag.models.vectorizer import Vectorizer
+from hybrid_rag.models.vectorizer import Record, Vectorizer, generation
 from hybrid_rag.progress import in_batches
-from hybrid_rag.stores.contract import Change, Snapshot, Store
+from hybrid_rag.stores.contract import Change, Snapshot, Store, retried
 from hybrid_rag.vectors import Embedding, unit_rows
 
 EMBEDDED_PER_COMMIT = 128  # the most work that an interruption loses
@@ -28,6 +28,8 @@ def as_documents(
     """With `source`, the documents are put under it. `written` counts those that went before."""
     if isinstance(items, Document):
         raise InputTypeError("documents must be a list; put a single Document in brackets.")
+    if hasattr(items, "columns"):  # iterating over it would index the columns' names
+        raise InputTypeError("documents must be a list, not a table; pass one of its columns.")
     documents = []
     for position, item in enumerate(listed(items, "documents"), written):
         try:
@@ -73,61 +75,61 @@ class Writer:
         if type(self.store.analyzer) is not Analyzer:  # it must not fail once they are stored
             for text in (text for d in documents for text in (d.title, d.body) if text):
                 strings(self.store.analyzer(text), "The analyzer's result")
+        retried(lambda: self._write(documents, supplied, remove))
+
+    def _write(
+        self, documents: Sequence[Document], supplied: dict[str, Embedding], remove: Filter | None
+    ) -> None:
         size = PLAIN_PER_COMMIT if supplied or self.vectorizer is None else EMBEDDED_PER_COMMIT
+        began = generation(self.store.snapshot().embedder)
         pending: dict[str, Embedding] = {}
-        embedded = False
+        used = None
         for batch in in_batches(documents, size, "Indexing"):
             found = (
                 {d.id: supplied[d.id] for d in batch}
                 if supplied
                 else dict(self.store.reusable(batch))
             )
-            fresh = self._embed([document for document in batch if document.id not in found])
-            embedded |= bool(fresh)
+            if new := [d for d in batch if d.id not in found and d.content.strip()]:
+                used = self._vectorizer()
+                found |= used.embed_documents(new) if used else {}
             if remove is None:
-                self._commit(batch, found | fresh, None, bool(fresh))
+                self._commit(Change(batch, found), used, began)
             else:
-                pending |= found | fresh
+                pending |= found
         if remove is not None:
-            self._commit(documents, pending, remove, embedded)
+            self._commit(Change(documents, pending, remove), used, began)
 
-    def _embed(self, documents: Sequence[Document]) -> dict[str, Embedding]:
-        if not (documents := [document for document in documents if document.content.strip()]):
-            return {}
+    def _vectorizer(self) -> Vectorizer | None:
         snapshot = self.store.snapshot()
         if self.vectorizer is not None:
-            self.vectorizer.check(snapshot.embedder if snapshot.dimensions else None)
-            return self.vectorizer.embed_documents(documents)
+            return self.vectorizer.matching(_maker(snapshot))
         if snapshot.embedder:
             raise SettingsError(
                 f"The index is embedded with {snapshot.embedder['name']}, so new text needs "
                 "a vector. Open it without embedder=None, or pass vectors=."
             )
-        return {}
+        return None
 
-    def _commit(
-        self,
-        documents: Sequence[Document],
-        embeddings: dict[str, Embedding],
-        remove: Filter | None,
-        embedded: bool,
-    ) -> None:
-        vectorizer, settings = self.vectorizer if embedded else None, {}
-        if vectorizer is None:
-            self.store.commit(Change(documents, embeddings, remove))
-            return
-
+    def _commit(self, change: Change, used: Vectorizer | None, began: int) -> None:
         def check(snapshot: Snapshot) -> None:  # another process may have written first
-            vectorizer.check(snapshot.embedder if snapshot.dimensions else None)
+            if generation(snapshot.embedder) != began:
+                raise SnapshotExpiredError("The index's embedder was changed during the write.")
+            if used is not None:
+                used.check(_maker(snapshot))
 
-        snapshot = self.store.snapshot()
-        if self.durable and not (snapshot.dimensions and "probe" in (snapshot.embedder or {})):
-            settings["embedder"] = vectorizer.probed_record()
-        self.store.commit(Change(documents, embeddings, remove, settings, check))
+        if used and self.durable and "probe" not in (_maker(self.store.snapshot()) or {}):
+            change = replace(change, settings={"embedder": used.probed_record()})
+        self.store.commit(replace(change, check=check))
+
+
+def _maker(snapshot: Snapshot) -> Record | None:
+    """The embedder on record, once it has made vectors: until then any may take its place."""
+    return snapshot.embedder if snapshot.dimensions else None
 
 
 def _supplied(documents: Sequence[Document], vectors: Any) -> dict[str, Embedding]:
-    if vectors is None or not (documents or len(vectors)):
+    if vectors is None or not (documents or np.size(vectors)):
         return {}
     rows = unit_rows(vectors, len(documents), "Nothing was written. vectors=")
     return {

@@ -7,7 +7,7 @@ from typing import Any
 
 from hybrid_rag.errors import ModelError
 
-# Small files first: when the weights are there, so is everything that describes them.
+# These are fetched first: when the weights are there, so is everything that describes them.
 _DESCRIPTIONS = (
     "config.json",
     "modules.json",
@@ -17,6 +17,7 @@ _DESCRIPTIONS = (
     "1_Pooling/config.json",
 )
 _WEIGHTS = ("tokenizer.json", "model.safetensors")
+_OTHER_WEIGHTS = ("model-*.safetensors", "pytorch_model*.bin")
 
 
 class ModelFiles:
@@ -52,7 +53,9 @@ class ModelFiles:
 
     def fetch_weights(self) -> bool:
         """Whether the model has safetensors and a tokenizer.json, which are then on disk."""
-        if not self._local and not self._has_weights():
+        # Weights of another kind were fetched by sentence-transformers, which will run them.
+        other_kind = any(any(self.folder.glob(pattern)) for pattern in _OTHER_WEIGHTS)
+        if not (self._local or other_kind or self._has_weights()):
             self.folder = self._download((*_DESCRIPTIONS, *_WEIGHTS))
         return self._has_weights()
 

@@ -104,5 +104,5 @@ def _shared_onnx(folder: Path, changed: int, head: Head, length: int, normalize:
     config = ModelFiles(str(folder), ()).read("config.json")
     try:
         return OnnxRuntime(folder, config, head, length, normalize)
-    except (KeyError, ValueError) as error:
+    except Exception as error:  # tokenizers and safetensors raise nothing more specific
         raise ModelError(f"The model in {folder} is damaged or incomplete: {error!r}") from error

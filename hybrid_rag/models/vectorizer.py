@@ -22,6 +22,11 @@ PROBE = "Which index holds these documents? 这些文档在哪个索引里？"
 SAME = 0.99  # int8 on another CPU stays above 0.997
 
 
+def generation(record: Record | None) -> int:
+    """How many times the index was embedded again."""
+    return int((record or {}).get("generation", 0))
+
+
 class Vectorizer:
     """`record` describes the embedder as JSON: its name, how to load it, and its probe vector."""
 
@@ -29,6 +34,7 @@ class Vectorizer:
         self._model, self._lock = None, Lock()
         self._probe: NDArray[np.float32] | None = None
         self._accepted: Record | None = None
+        self.successor: Vectorizer | None = None
         self.record: dict[str, Any]
         if embedder is DEFAULT:
             self.record = dict(stored or {"name": DEFAULT_EMBEDDER, "options": {}})
@@ -52,6 +58,8 @@ class Vectorizer:
                 "embedder must be a model's name or folder, None, or an object with "
                 f"embed_documents and embed_query; not a {type(embedder).__name__}."
             )
+        if generation(stored):
+            self.record["generation"] = generation(stored)
 
     @property
     def loaded(self) -> bool:
@@ -77,6 +85,30 @@ class Vectorizer:
             self._probe = self.embed_queries([PROBE])[0]
         return self._probe
 
+    def matching(self, stored: Record | None) -> "Vectorizer":
+        """The checked embedder for these vectors: this one, or what `reembed` put in its place."""
+        if stored is None or generation(stored) <= generation(self.record):
+            self.check(stored)
+            return self
+        with self._lock:
+            successor = self.successor
+            while successor is not None and generation(successor.record) != generation(stored):
+                successor = successor.successor
+            if successor is None:
+                successor = self.successor = Vectorizer(DEFAULT, stored)
+        successor.check(stored)
+        return successor
+
+    def agrees(self, stored: Record, cosine: float = SAME) -> bool:
+        """Whether this embedder would have made the vectors on record."""
+        prompts = {(r["options"] or {}).get("document_prompt") for r in (stored, self.record)}
+        if len(prompts - {None}) > 1:
+            return False
+        if "probe" not in stored:
+            return bool(stored["name"] == self.record["name"])
+        theirs, ours = np.array(stored["probe"]), self._probe_vector()
+        return bool(theirs.shape == ours.shape and theirs @ ours >= cosine)
+
     def check(self, stored: Record | None, *, load: bool = True) -> None:
         """Refuse to mix this embedder's vectors with those of the one on record.
 
@@ -87,15 +119,7 @@ class Vectorizer:
         same = stored["name"] == self.record["name"]
         if same and not load and not self.loaded:
             return
-        if "probe" in stored:
-            theirs, ours = np.array(stored["probe"]), self._probe_vector()
-            agrees = theirs.shape == ours.shape and theirs @ ours >= SAME
-        else:
-            agrees = same
-        prompts = {(r["options"] or {}).get("document_prompt") for r in (stored, self.record)} - {
-            None
-        }
-        if not agrees or len(prompts) > 1:
+        if not self.agrees(stored):
             raise SettingsError(
                 f"The index's vectors were made by {stored['name']}, and {self.record['name']} "
                 + (
@@ -103,7 +127,8 @@ class Vectorizer:
                     if same
                     else "is a different embedder. "
                 )
-                + "Open the index with the embedder that built it, or build a new index."
+                + "Open the index with the embedder that built it. To change, open it without "
+                "embedder= and call reembed(embedder)."
             )
         self._accepted = stored
 

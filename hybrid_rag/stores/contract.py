@@ -1,20 +1,22 @@
 """What the legs and the facade need of a store."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hybrid_rag.documents import Document
-from hybrid_rag.errors import InputError
+from hybrid_rag.errors import InputError, SnapshotExpiredError
 from hybrid_rag.filters import Filter
 from hybrid_rag.lexical.formula import BM25Parameters
 from hybrid_rag.rankings import Vector
 from hybrid_rag.vectors import Embedding
 
 Analyze = Callable[[str], Sequence[str]]
+Result = TypeVar("Result")
 
 
 class Search(Protocol):
@@ -105,6 +107,14 @@ class Store(Protocol):
         """Redo whatever was derived from the documents and has gone stale; gives how many."""
 
     def close(self) -> None: ...
+
+
+def retried(work: Callable[[], Result], times: int = 8) -> Result:
+    """Start `work` again if the snapshot that it took expires under it."""
+    for _ in range(times):
+        with suppress(SnapshotExpiredError):
+            return work()
+    return work()
 
 
 def new_dimensions(snapshot: Snapshot, embeddings: Mapping[str, Embedding]) -> int | None:

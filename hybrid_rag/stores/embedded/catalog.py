@@ -1,31 +1,40 @@
-"""Which id each row has. It only grows, so that snapshots of any age can share it."""
+"""Each row's id and source. It only grows, so that snapshots of any age can share it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
 
 from hybrid_rag.lexical.segment import Mask
-from hybrid_rag.stores.embedded.records import damaged
+from hybrid_rag.stores.embedded.records import damaged, verified
 from hybrid_rag.text import from_bytes
 
 
 class Catalog:
     def __init__(self) -> None:
-        self.ids: list[str] = []  # by row; empty for a row that compaction removed
+        self.ids: list[str] = []  # by row; empty for one that no snapshot has had live
         self._latest: dict[str, int] = {}
         self._earlier: dict[int, int] = {}  # the row that each row replaced
+        self._of_source: dict[str, list[int]] = {}
 
-    def extend(self, size: int, entries: Iterable[tuple[int, bytes]]) -> None:
-        """Safe to repeat after an interruption."""
-        self.ids += [""] * (size - len(self.ids))
-        for row, encoded in sorted(entries):
-            try:
-                id = self.ids[row] = from_bytes(encoded)
-            except (ValueError, AttributeError) as error:
-                raise damaged(f"row {row} has no readable id") from error
+    def extend(self, start: int, live: Mask, entries: Iterable[Sequence[Any]]) -> None:
+        """Take in the live rows from `start` on. Safe to repeat after an interruption."""
+        self.ids += [""] * (len(live) - len(self.ids))
+        wanted = set((np.flatnonzero(live[start:]) + start).tolist())
+        for row, encoded, source in map(verified, entries):
+            if row not in wanted:
+                continue
+            wanted.remove(row)
+            id = self.ids[row] = from_bytes(encoded)
+            if source is not None:
+                self._of_source.setdefault(from_bytes(source), []).append(row)
             earlier = self._latest.get(id, -1)
             if earlier < row:
                 if earlier >= 0:
                     self._earlier[row] = earlier
                 self._latest[id] = row
+        if wanted:
+            raise damaged(f"row {min(wanted)} is missing")
 
     def row(self, id: str, live: Mask) -> int:
         """The id's row among these live rows, or -1."""
@@ -33,3 +42,7 @@ class Catalog:
         while row >= len(live):
             row = self._earlier.get(row, -1)
         return row if row >= 0 and live[row] else -1
+
+    def rows_of_source(self, source: str) -> list[int]:
+        """Live or not."""
+        return list(self._of_source.get(source, ()))

@@ -39,6 +39,11 @@ def checksum(values: Sequence[Any]) -> int:
     return total
 
 
+def sealed(*values: Any) -> tuple[Any, ...]:
+    """A record: the values, then their checksum."""
+    return (*values, checksum(values))
+
+
 def verified(record: Sequence[Any]) -> Sequence[Any]:
     """A record's values, less the checksum that ends it."""
     values = record[:-1]
@@ -53,7 +58,7 @@ def content_digest(document: Document) -> bytes:
 
 
 def pack_document(document: Document) -> tuple[Any, ...]:
-    values = (
+    return sealed(
         to_bytes(document.id),
         None if document.source is None else to_bytes(document.source),
         to_json(document.metadata),
@@ -62,7 +67,6 @@ def pack_document(document: Document) -> tuple[Any, ...]:
         None if document.index_text is None else to_bytes(document.index_text),
         None if document.payload is None else to_json(document.payload),
     )
-    return (*values, checksum(values))
 
 
 def unpack_document(record: Sequence[Any]) -> Document:
@@ -78,12 +82,18 @@ def unpack_document(record: Sequence[Any]) -> Document:
     )
 
 
-def pack_embedding(embedding: Embedding) -> tuple[Any, ...]:
-    values = embedding.spans.astype("<i8").tobytes(), embedding.vectors.astype("<f4").tobytes()
-    return (*values, checksum(values))
+def pack_embedding(digest: bytes, embedding: Embedding | None) -> tuple[Any, ...]:
+    """A document without vectors has a record too, so that a lost one is missed."""
+    values: tuple[Any, ...] = None, b"", b""
+    if embedding is not None:
+        spans, vectors = embedding.spans.astype("<i8"), embedding.vectors.astype("<f4")
+        values = digest, spans.tobytes(), vectors.tobytes()
+    return sealed(*values)
 
 
-def unpack_embedding(record: Sequence[Any]) -> Embedding:
-    spans, vectors = verified(record)
+def unpack_embedding(record: Sequence[Any]) -> Embedding | None:
+    digest, spans, vectors = verified(record)
+    if digest is None:
+        return None
     places = np.frombuffer(spans, "<i8").reshape(-1, 2)
     return Embedding(np.frombuffer(vectors, "<f4").reshape(len(places), -1), places)

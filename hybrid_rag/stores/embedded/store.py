@@ -2,26 +2,28 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hybrid_rag.documents import Document
-from hybrid_rag.errors import SnapshotExpiredError, StorageError
+from hybrid_rag.errors import StorageError
 from hybrid_rag.lexical import checkpoint
 from hybrid_rag.lexical.postings import Postings
 from hybrid_rag.lexical.segment import Analyzed, Mask
 from hybrid_rag.progress import in_batches
-from hybrid_rag.stores.contract import Analyze, Change, new_dimensions
+from hybrid_rag.stores.contract import Analyze, Change, new_dimensions, retried
 from hybrid_rag.stores.embedded import records
-from hybrid_rag.stores.embedded.database import FORMAT_VERSION, Commit, Database
+from hybrid_rag.stores.embedded.catalog import Catalog
+from hybrid_rag.stores.embedded.database import Commit, Database
+from hybrid_rag.stores.embedded.schema import CACHE_FOLDER, FORMAT_VERSION
 from hybrid_rag.stores.embedded.snapshot import EmbeddedSnapshot, Shared, read_documents
 from hybrid_rag.threads import Lock
 from hybrid_rag.vectors import Embedding
 
-POSTINGS_FILE = "cache/postings.npz"
+POSTINGS_FILE = f"{CACHE_FOLDER}/postings.npz"
 _NO_COMMIT = Commit(0, "", 0, np.zeros(0, np.int64))
 _ROWS_PER_SEGMENT = 20_000  # bounds the memory that catching up needs
 
@@ -34,7 +36,7 @@ class EmbeddedStore:
     def __init__(self, database: Database, analyzer: Analyze, fingerprint: str | None) -> None:
         self.database, self.analyzer, self._fingerprint = database, analyzer, fingerprint
         self._file = database.folder / POSTINGS_FILE if database.folder and fingerprint else None
-        self._shared = Shared(database)
+        self._shared = self._start_afresh()
         self._current: EmbeddedSnapshot | None = None
         self._saved_rows = 0
         self._writing, self._advancing = Lock(), Lock()
@@ -42,6 +44,10 @@ class EmbeddedStore:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return EmbeddedStore, (self.database, self.analyzer, self._fingerprint)
+
+    def _start_afresh(self) -> Shared:
+        self.database.catalog = Catalog()
+        return Shared(self.database, self.database.catalog)
 
     def settings(self) -> dict[str, Any]:
         return self.database.settings()
@@ -55,36 +61,35 @@ class EmbeddedStore:
             self._committing == os.getpid() or self.database.newest_token() == current.commit.token
         ):
             return current
-        return self._catch_up()
+        return retried(self._catch_up)
 
-    def _catch_up(self, retries: int = 3) -> EmbeddedSnapshot:
+    def _catch_up(self) -> EmbeddedSnapshot:
         with self._advancing:
             current = self._current
-            if current is not None and not self.database.has_commit(
-                current.commit.number, current.commit.token
-            ):
-                current, self._shared = None, Shared(self.database)  # a backup was restored over it
+            if current and not self.database.has_commit(*current.commit[:2]):
+                # A backup was restored over it.
+                current = self._current = None
+                self._shared = self._start_afresh()
             # Before the commits are read, so that the file cannot be ahead of them.
             postings = current.postings if current else self._saved_postings()
             last = current.commit if current else _NO_COMMIT
-            commits = self.database.commits(last.number)
-            if current is not None and not commits:
-                return current
+            with self.database.view():
+                commits = self.database.commits(last.number)
+                if current is not None and not commits:
+                    return current
+                settings = self.database.settings("embedder", "dimensions", "vector_index")
+                entries = self.database.entries(last.size)
             newest = commits[-1] if commits else last
             live = np.ones(newest.size, np.bool_)
             live[: last.size] = current.live if current else ()
             for commit in commits:
                 live[commit.retired] = False
-            self._shared.catalog.extend(newest.size, self.database.ids(last.size, newest.size))
-            try:
-                postings = self._advanced(postings, live)
-            except SnapshotExpiredError:
-                if not retries:
-                    raise
-                return self._catch_up(retries - 1)
-            settings = self.database.settings("embedder", "dimensions", "vector_index")
-            self._current = EmbeddedSnapshot(self._shared, newest, postings, settings)
-            return self._current
+            self._shared.catalog.extend(last.size, live, entries)
+            postings = self._advanced(postings, live)
+            snapshot = self._current = EmbeddedSnapshot(self._shared, newest, postings, settings)
+            if current is None:  # spare the next process a rebuild
+                self._keep_postings(snapshot, 0.2)
+            return snapshot
 
     def _advanced(self, postings: Postings, live: Mask) -> Postings:
         for rows in in_batches(
@@ -100,19 +105,24 @@ class EmbeddedStore:
             title = self.analyzer(document.title) if document.title else ()
             yield row, self.analyzer(document.body), title
 
-    def commit(self, change: Change) -> int:
+    @contextmanager
+    def committing(self) -> Iterator[EmbeddedSnapshot]:
+        """The newest state, with other writers locked out until what is appended is committed."""
         self.require_writable()
         with self._writing:
-            self._catch_up()  # most of the work, before other processes are locked out
+            self.snapshot()  # most of the work, before other processes are locked out
             try:
                 with self.database.writer.transaction():
-                    snapshot = self._catch_up()
+                    snapshot = self.snapshot()
                     self._committing = os.getpid()
-                    removed = self._write(snapshot, change)
-                self._catch_up()
+                    yield snapshot
+                retried(self._catch_up)
             finally:
                 self._committing = None
-        return removed
+
+    def commit(self, change: Change) -> int:
+        with self.committing() as snapshot:
+            return self._write(snapshot, change)
 
     def _write(self, snapshot: EmbeddedSnapshot, change: Change) -> int:
         if change.check is not None:
@@ -127,18 +137,17 @@ class EmbeddedStore:
             removed = np.setdiff1d(np.flatnonzero(snapshot.mask(change.remove)), known).tolist()
         old_documents = dict(self.database.read("documents", known))
         old_embeddings = dict(self.database.read("embeddings", known))
-        documents, embeddings, replaced = [], [], []
+        added, replaced = [], []
         for document, row in zip(change.documents, rows, strict=True):
-            record, embedding = records.pack_document(document), change.embeddings.get(document.id)
-            vectors = None if embedding is None else records.pack_embedding(embedding)
-            if (record, vectors) != (old_documents.get(row), old_embeddings.get(row)):
-                documents.append(record)
-                embeddings.append(vectors and (records.content_digest(document), *vectors))
+            embedding = change.embeddings.get(document.id)
+            digest = records.content_digest(document) if embedding else b""
+            new = records.pack_document(document), records.pack_embedding(digest, embedding)
+            if new != (old_documents.get(row), old_embeddings.get(row)):
+                added.append(new)
                 replaced += [row] * (row >= 0)
-        if documents or removed or settings:
-            self.database.append(
-                snapshot.commit, documents, embeddings, removed + replaced, settings
-            )
+        if added or removed or settings:
+            self.database.insert(snapshot.commit.size, added)
+            self.database.append(snapshot.commit, len(added), removed + replaced, settings)
         return len(removed)
 
     def reusable(self, documents: Sequence[Document]) -> dict[str, Embedding]:
@@ -151,9 +160,10 @@ class EmbeddedStore:
         found = snapshot.embeddings(
             [id for id, old in stored if records.content_digest(old) == digests[id]]
         )
+        since = self.database.settings("vectors_since").get("vectors_since", 0)
         for id, digest in digests.items():
-            if id not in found and (record := self.database.embedding_of(digest)):
-                found[id] = records.unpack_embedding(record)
+            if id not in found and (embedding := self.database.embedding_of(digest, since)):
+                found[id] = embedding
         return found
 
     def refresh(self, full: bool) -> int:
@@ -161,7 +171,11 @@ class EmbeddedStore:
 
     def require_writable(self) -> None:
         if self.database.read_only:
-            raise StorageError("The index was opened with read_only=True.")
+            raise StorageError(
+                "The index was opened with read_only=True, or from a read-only folder."
+            )
+        if not self.database.is_in_place():
+            raise StorageError(f"{self.database.folder} was moved or deleted while it was open.")
 
     def _saved_postings(self) -> Postings:
         def accept(stamp: Any) -> bool:
@@ -175,13 +189,21 @@ class EmbeddedStore:
     def save_caches(self, share: float) -> None:
         """Save the postings if more than this share of the rows came since they last were."""
         current = self._current
-        if current is not None and not self.database.read_only:
+        if current is not None and not self.database.read_only and self.database.is_in_place():
             self._shared.shards.keep_up(current)
-        if self._file is None or current is None or self.database.read_only:
-            return
-        if len(current.live) - self._saved_rows > share * len(current.live):
-            self._save_postings(current, self._file)
-            self._saved_rows = len(current.live)
+            self._keep_postings(current, share)
+
+    def _keep_postings(self, snapshot: EmbeddedSnapshot, share: float) -> None:
+        rows = len(snapshot.live)
+        if (
+            self._file is not None
+            and not self.database.read_only
+            and rows - self._saved_rows > share * rows
+            # An old state would bring back words that another process's compaction has erased.
+            and self.database.newest_token() == snapshot.commit.token
+        ):
+            self._save_postings(snapshot, self._file)
+            self._saved_rows = rows
 
     def _save_postings(self, snapshot: EmbeddedSnapshot, file: Path) -> None:
         stamp = self._fingerprint, snapshot.commit.number, snapshot.commit.token
@@ -190,7 +212,7 @@ class EmbeddedStore:
     def compact(self) -> None:
         self.require_writable()
         with self._writing:
-            self.database.purge(np.flatnonzero(~self._catch_up().live).tolist())
+            self.database.purge(np.flatnonzero(~self.snapshot().live).tolist())
             if self.database.folder is not None:
                 for stale in (self.database.folder / POSTINGS_FILE).parent.glob("postings.*"):
                     stale.unlink(missing_ok=True)
@@ -202,7 +224,7 @@ class EmbeddedStore:
         if self.database.folder is not None and folder.resolve() == self.database.folder.resolve():
             return  # every write is there already
         with self._writing, closing(Database(folder, read_only=False)) as target:
-            current = self._catch_up()
+            current = self.snapshot()
             self.database.copy_to(target)
             if self._fingerprint:
                 self._save_postings(current, folder / POSTINGS_FILE)
@@ -210,7 +232,9 @@ class EmbeddedStore:
 
     def close(self) -> None:
         with self._writing:
-            self.save_caches(0.01)
-            self._shared.shards.close()
-            self.database.close()
-            self._current, self._shared = None, Shared(self.database)
+            try:
+                self.save_caches(0.01)
+            finally:
+                self._shared.shards.close()
+                self.database.close()
+                self._current, self._shared = None, self._start_afresh()
