@@ -2,11 +2,12 @@
 
 A filter parses into a tree. Its leaves are `Condition`s, each a test of the values that a
 document has at one key. Stores may run those tests any way they like, but never redefine them.
+A parsed query adds one more kind of leaf, `analysis.schema.Mention`, which tests words.
 """
 
 import json
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -80,6 +81,10 @@ class Condition:
         """For `$in`: the identities that satisfy it."""
         return frozenset(map(identity, self.operand))
 
+    def passes(self, document: Document, stores: Iterable[Any] = ()) -> bool:
+        """`stores` are those that are being searched: a test of words reads as they do."""
+        return self.holds(values_of(document, self.key))
+
     def holds(self, values: list[Any]) -> bool:
         if self.operator == "$exists":
             return bool(values)
@@ -132,11 +137,8 @@ def evaluate(filter: Filter, test: Callable[[Condition], Any], true: Any = True)
     return result
 
 
-def matches(filter: Filter | None, document: Document) -> bool:
-    def test(condition: Condition) -> bool:
-        return condition.holds(values_of(document, condition.key))
-
-    return filter is None or bool(evaluate(filter, test))
+def matches(filter: Filter | None, document: Document, stores: Collection[Any] = ()) -> bool:
+    return filter is None or bool(evaluate(filter, lambda leaf: leaf.passes(document, stores)))
 
 
 def parse(*filters: FilterLike) -> Filter | None:

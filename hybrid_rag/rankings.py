@@ -41,6 +41,10 @@ class Request:
         held: Held = self.snapshots.get(store) or self.snapshots.setdefault(store, take())
         return held
 
+    def admits(self, document: Document) -> bool:
+        """Whether the document passes the filter, which includes a parsed query's constraints."""
+        return self.filter is None or matches(self.filter, document, [*self.snapshots.values()])
+
 
 @dataclass(frozen=True, slots=True)
 class Hit:
@@ -155,7 +159,7 @@ class Ranking:
     ) -> "Ranking":
         """A ranking of documents from outside any index, less those that the filter excludes."""
         best_last = sorted(scored, key=lambda pair: pair[1])
-        kept = {doc.id: (doc, score) for doc, score in best_last if matches(request.filter, doc)}
+        kept = {doc.id: (doc, score) for doc, score in best_last if request.admits(doc)}
         scores = {id: score for id, (_, score) in kept.items()}
         return cls(
             request, scores, name=name, evidence=Given({id: d for id, (d, _) in kept.items()})
@@ -192,7 +196,7 @@ class Ranking:
         for corpus in (*corpora, *self.request.snapshots.values()):
             if missing := [id for id in ids if id not in found]:
                 documents = corpus.documents(missing).items()
-                found |= {id: doc for id, doc in documents if matches(self.request.filter, doc)}
+                found |= {id: doc for id, doc in documents if self.request.admits(doc)}
         return [found[id] for id in ids if id in found]
 
     def top(self, k: int | None = None) -> list[Hit]:

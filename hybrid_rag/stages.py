@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 from hybrid_rag import filters
 from hybrid_rag.arguments import strings, whole_number
 from hybrid_rag.errors import InputError, InputTypeError, SnapshotExpiredError
-from hybrid_rag.filters import FilterLike
+from hybrid_rag.filters import Filter, FilterLike
 from hybrid_rag.progress import in_batches
 from hybrid_rag.rankings import DEFAULT_DEPTH, Ranking, Request
 from hybrid_rag.results import Hits
@@ -114,7 +114,16 @@ def requests_for(
     if vectors is not None and texts:
         ready = unit_rows(vectors, len(texts), "The query")
     parsed = filters.parse(filter)
-    return [Request(t, parsed, max(depth, k), v) for t, v in zip(texts, ready, strict=True)]
+    return [
+        Request(text, _constrained(parsed, text), max(depth, k), vector)
+        for text, vector in zip(texts, ready, strict=True)
+    ]
+
+
+def _constrained(filter: Filter | None, query: str) -> Filter | None:
+    """A parsed `Query` brings conditions of its own, and a plain string none."""
+    constraint = getattr(query, "constraint", None)
+    return filter if constraint is None else filters.parse(filter, constraint)
 
 
 def as_ranking(value: object, consumer: str) -> Ranking:
@@ -155,6 +164,9 @@ class Gather(Stage[Request, Mapping[str, Ranking]]):
         self._seconds = dict.fromkeys(legs, 0.0)  # per request, last time
 
     def run(self, batch: Sequence[Request]) -> list[Mapping[str, Ranking]]:
+        for request in batch:
+            if request.filter is not None and hasattr(request.query, "constraint"):
+                self._pin(request)
         slow = [
             name for name, took in self._seconds.items() if took * len(batch) > self.WORTH_A_THREAD
         ]
@@ -168,6 +180,12 @@ class Gather(Stage[Request, Mapping[str, Ranking]]):
                 found = {name: self._run_leg(name, batch) for name in self.legs if name not in away}
                 found |= {name: future.result() for name, future in away.items()}
         return [{name: found[name][i] for name in self.legs} for i in range(len(batch))]
+
+    def _pin(self, request: Request) -> None:
+        """So that a user's own leg reads a query's words as the index beside it does."""
+        for leg in self.legs.values():
+            if hasattr(store := getattr(leg, "store", None), "schema"):
+                request.pin(store, store.snapshot)  # type: ignore[union-attr]
 
     def _run_leg(self, name: str, batch: Sequence[Request]) -> list[Ranking]:
         started = time.perf_counter()

@@ -108,7 +108,20 @@ def test_what_cannot_be_understood_is_an_error(index, filter, cause):
 
 words = st.sampled_from(["s", "p", "ok", "tags", "who.age", "$id", "$source", "old", "u", "a"])
 operators = st.sampled_from(
-    "$eq $ne $gt $lte $in $nin $all $exists $contains $and $or $not".split()
+    [
+        "$eq",
+        "$ne",
+        "$gt",
+        "$lte",
+        "$in",
+        "$nin",
+        "$all",
+        "$exists",
+        "$contains",
+        "$and",
+        "$or",
+        "$not",
+    ]
 )
 anything = st.recursive(
     st.none() | st.booleans() | st.integers(0, 3) | st.floats() | words,

@@ -1,6 +1,8 @@
 """Text to terms."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -14,6 +16,8 @@ from hybrid_rag.analysis.stopwords import ENGLISH
 from hybrid_rag.analysis.words import Words, snowball_language
 from hybrid_rag.arguments import DEFAULT, Default, listed, strings
 from hybrid_rag.errors import InputTypeError
+
+_PAUSE = "，"  # folding leaves none of these in a text
 
 
 class Analyzer:
@@ -55,15 +59,18 @@ class Analyzer:
         self._chinese = Chinese(taught, segmenter)
         self._words = Words(self.language, self.stopwords)
         self._stopped = {word for word in self.stopwords if not word.isascii()}  # such as 的
-        self._chunks = _Memo(self._chunk_terms)
+        self._chunks, self._atoms = _Memo(self._chunk_terms), _Memo(self._chunk_atoms)
         sought = [
             (word, word.casefold())
             for word in self.words
             if word not in taught and word.casefold() not in self._chunk_terms(word)
         ]
         # A group is one more term, so the word that was typed counts above its synonyms.
-        sought += [(word, f"={group[0].casefold()}") for group in self.synonyms for word in group]
-        self._phrases = Phrases(sought, self._words.stem)
+        heads = Counter(group[0].casefold() for group in self.synonyms if group)
+        for group in filter(None, self.synonyms):
+            name = group[0] if heads[group[0].casefold()] == 1 else "=".join(group)
+            sought += [(word, f"={name.casefold()}") for word in group]
+        self._phrases = Phrases(sought, self._words.stem, self.stopwords)
 
     def __call__(self, text: str) -> list[str]:
         if not isinstance(text, str):
@@ -84,6 +91,43 @@ class Analyzer:
             else:
                 terms += scripts.ngrams(unspaced or emoji)
         return [term for term in terms if term not in self._stopped] if self._stopped else terms
+
+    def stem(self, word: str) -> str:
+        return self._words.stem(word)
+
+    def whole(self, text: str) -> str | None:
+        """The term for all of a text that is one word or identifier, and no stop word."""
+        match scripts.RUN.findall(fold(text)):
+            case [(_, _, word, _)] if word:
+                return next(iter(self._chunks[word]), None)
+        return None
+
+    def atoms(self, text: str) -> list[str]:
+        """What a phrase is made of, in order: words' stems, stop words too, and characters."""
+        text = fold(text)
+        chunks = text.split() if text.isascii() else scripts.PAUSE.sub(f" {_PAUSE} ", text).split()
+        return list(chain.from_iterable(map(self._atoms.__getitem__, chunks)))
+
+    def implied(self, phrase: str) -> list[str]:
+        """The terms that a text has if it has this phrase, however its words are cut."""
+        terms, runs = set(self(phrase)), scripts.RUN.findall(fold(phrase))
+        pairs = (run[i : i + 2] for _, run, _, _ in runs for i in range(len(run) - 1))
+        atoms = (a for a in self.atoms(phrase) if not scripts.UNSPACED.match(a))
+        return [t for t in dict.fromkeys([*atoms, *pairs]) if t in terms and t not in self._stems]
+
+    @cached_property
+    def _stems(self) -> frozenset[str]:
+        """Of the stop words: a text may have such a stem and lack the term."""
+        return frozenset(map(self.stem, self.stopwords))
+
+    def _chunk_atoms(self, chunk: str) -> list[str]:
+        if chunk == _PAUSE:
+            return [chunk]
+        return [
+            atom
+            for chinese, unspaced, word, emoji in scripts.RUN.findall(chunk)
+            for atom in (self._words.parts(word) if word else chinese or unspaced or emoji)
+        ]
 
     @property
     def settings(self) -> dict[str, Any]:

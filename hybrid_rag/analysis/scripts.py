@@ -17,6 +17,10 @@ RUN = regex.compile(
     regex.V1,
 )
 ALL_HAN = regex.compile(rf"{_HAN}+")
+UNSPACED = regex.compile(rf"[{_UNSPACED}]")
+ALPHABETIC = regex.compile(rf"[{LETTER}--\p{{N}}]+", regex.V1)
+# With no spaces to tell words apart, a comma between two characters is all that does.
+PAUSE = regex.compile(rf"(?<={_HAN})\s*+\p{{P}}[\p{{P}}\s]*+(?={_HAN})")
 
 
 def ngrams(run: str) -> list[str]:

@@ -20,6 +20,7 @@ _CUTS = (
         r"|(?<=[\p{L}\p{M}])(?=\d)|(?<=\d)(?=\p{L})|[+#]+"  # X|200|Pro, C|++
     ),
 )
+_SEPARATORS = regex.compile(f"{_CUTS[0].pattern}|{_CUTS[1].pattern}")
 _JOINERS = regex.compile(r"(?<!\d)[-_.]+|[-_.]+(?!\d)")
 _PROSE = regex.compile(r"[\p{L}\p{M}'-]+")
 _GROUPED_NUMBER = regex.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?")
@@ -37,6 +38,11 @@ def snowball_language(language: str) -> str:
     return "english" if name in ("en", "eng") else name
 
 
+def _trimmed(word: str) -> str:
+    word = word[:MAX_TERM]
+    return word[:-2] if word.endswith(("'s", "'S")) else word
+
+
 class Words:
     def __init__(self, language: str | None, stopwords: frozenset[str]) -> None:
         self._stemmer = Stemmer.Stemmer(language, 0) if language else None
@@ -52,9 +58,7 @@ class Words:
 
     def terms(self, word: str) -> list[str]:
         """A word's stem; or an identifier whole, without its separators, and in parts."""
-        word = word[:MAX_TERM]
-        if word.endswith(("'s", "'S")):
-            word = word[:-2]
+        word = _trimmed(word)
         if word.isalpha() and (word[1:].islower() or word.isupper() or len(word) == 1):
             return self._plain(word)
         if word.casefold() in self._stopwords:
@@ -62,6 +66,15 @@ class Words:
         if "," in word and _GROUPED_NUMBER.fullmatch(word):
             return [word.replace(",", "")]
         return list(dict.fromkeys(filter(None, self._identifier(word, 0))))
+
+    def parts(self, word: str) -> list[str]:
+        """Each part between dots, hyphens and underscores as one term. Stop words stay."""
+        parts = _SEPARATORS.split(_trimmed(word))
+        return [
+            self.stem(part) if _PROSE.fullmatch(part) else part.replace(",", "").casefold()
+            for part in parts
+            if part
+        ]
 
     def _plain(self, word: str) -> list[str]:
         # In capitals it may be a name: IT, WHO, vitamin A.

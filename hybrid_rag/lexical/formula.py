@@ -12,7 +12,8 @@ from hybrid_rag.arguments import number
 class BM25Parameters:
     """score(d) = sum over query terms of idf * tf * (k1 + 1) / (tf + k1 * (1 - b + b * |d| / avg)).
 
-    A term in the title counts `title_weight` times, in tf and in |d|.
+    A term in the title counts `title_weight` times, in tf and in |d|, and one in a searched
+    metadata field as often as that field's weight: BM25F with one b for all fields.
     Source: Robertson and Zaragoza, The Probabilistic Relevance Framework, 2009.
     """
 

@@ -1,7 +1,9 @@
 """The compiled loops over postings. Import this late: numba is slow to load.
 
-`spans[t]` is the range of term t's postings in a segment's `rows` and `counts`. `shape` is
-(title weight, k1 * (1 - b), k1 * b / average length), and `weights[t]` is idf * (k1 + 1).
+`spans[t]` is the range of term t's postings in a segment's `rows` and `counts`, and then the only
+column in which it counts, from 1, or 0 for all. `weights[t]` is idf * (k1 + 1). `shape` is
+(k1 * (1 - b), k1 * b / average length, *each column's weight); being a tuple, it gets loops
+compiled for its own number of columns.
 """
 
 import heapq
@@ -13,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Shape = tuple[float, float, float]
+Shape = tuple[float, ...]
 
 
 def _compiled(function: Callable[..., Any]) -> Any:
@@ -28,11 +30,11 @@ def locate(
     wanted: Array, terms: Array, offsets: Array, rows: Array, live: Array, holding: Array
 ) -> Array:
     """Each wanted term's span. Adds its live rows to `holding`; an empty `live` means all."""
-    spans = np.zeros((len(wanted), 2), np.int64)
+    spans = np.zeros((len(wanted), 3), np.int64)
     for t in range(len(wanted)):
         at = np.searchsorted(terms, wanted[t])
         if at < len(terms) and terms[at] == wanted[t]:
-            spans[t] = offsets[at : at + 2]
+            spans[t, :2] = offsets[at : at + 2]
             if len(live):
                 for row in rows[offsets[at] : offsets[at + 1]]:
                     holding[t] += live[row]
@@ -42,11 +44,24 @@ def locate(
 
 
 @_compiled
-def _saturation(counts: Array, posting: int, lengths: Array, row: int, shape: Shape) -> Any:
-    title_weight, fixed, per_term = shape
-    tf = counts[posting, 0] + title_weight * counts[posting, 1]
-    length = lengths[row, 0] + title_weight * lengths[row, 1]
-    return tf / (tf + fixed + per_term * length) if tf > 0 else 0.0
+def _weighted(table: Array, at: int, shape: Shape) -> Any:
+    total = table[at, 0] + shape[3] * table[at, 1]  # the body's weight is 1
+    for column in range(2, len(shape) - 2):
+        total += shape[column + 2] * table[at, column]
+    return total
+
+
+@_compiled
+def _saturation(tf: float, length: float, shape: Shape) -> Any:
+    return tf / (tf + shape[0] + shape[1] * length) if tf > 0 else 0.0
+
+
+@_compiled
+def _frequency(counts: Array, posting: int, only: int, shape: Shape) -> Any:
+    """A column that is asked for by name counts even if its weight is 0."""
+    if only:
+        return (shape[only + 1] or 1.0) * counts[posting, only - 1]
+    return _weighted(counts, posting, shape)
 
 
 @_compiled
@@ -63,9 +78,10 @@ def best_rows(
     """The `depth` best rows within the mask and any that tie with them, with their scores."""
     scores = np.zeros(len(lengths))
     for t in range(len(spans)):
+        only = spans[t, 2]
         for posting in range(np.uint64(spans[t, 0]), np.uint64(spans[t, 1])):
-            row = rows[posting]
-            scores[row] += weights[t] * _saturation(counts, posting, lengths, row, shape)
+            row, tf = rows[posting], _frequency(counts, posting, only, shape)
+            scores[row] += weights[t] * _saturation(tf, _weighted(lengths, row, shape), shape)
     best = [5e-324] * max(1, min(depth, len(scores)))  # a heap; the least score above zero
     floor, seen = best[0], [0][:0]
     for row in range(len(scores)):
@@ -90,13 +106,15 @@ def add_shares(
 ) -> None:
     """Set `shares[i, t]` to term t's part of row `wanted[i]`'s score, if the row is here."""
     for t in range(len(spans)):
-        start, end = spans[t]
+        start, end, only = spans[t]
         postings = rows[start:end]
         for i, row in enumerate(wanted):
             if 0 <= row < len(lengths):
                 at = np.searchsorted(postings, row)
                 if at < len(postings) and postings[at] == row:
-                    shares[i, t] = weights[t] * _saturation(counts, start + at, lengths, row, shape)
+                    tf = _frequency(counts, start + at, only, shape)
+                    length = _weighted(lengths, row, shape)
+                    shares[i, t] = weights[t] * _saturation(tf, length, shape)
 
 
 @_compiled
@@ -119,7 +137,7 @@ def copy_live(
             if live[rows[posting]]:
                 if len(new_rows):
                     new_rows[cursor] = rows[posting] + shift
-                    new_counts[cursor, 0] = counts[posting, 0]
-                    new_counts[cursor, 1] = counts[posting, 1]
+                    for column in range(counts.shape[1]):
+                        new_counts[cursor, column] = counts[posting, column]
                 cursor += 1
         cursors[place] = cursor

@@ -1,6 +1,6 @@
 """The inverted index as of one commit: a few segments, and exact statistics of the live rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -26,12 +26,12 @@ class Postings:
     retired: tuple[int, ...] = ()  # per segment: rows that it holds and that are no longer live
     live: Mask = field(default_factory=lambda: np.zeros(0, np.bool_))
     documents: int = 0
-    lengths: tuple[int, int] = (0, 0)  # the live rows' terms: in bodies, in titles
+    lengths: tuple[int, ...] = (0, 0)  # the live rows' terms, by column
 
     @classmethod
     def of(cls, vocabulary: Vocabulary, segment: Segment, live: Mask) -> "Postings":
-        body, title = segment.lengths.sum(axis=0).tolist()
-        return cls(vocabulary, (segment,), (0,), live, int(np.count_nonzero(live)), (body, title))
+        lengths = tuple(segment.lengths.sum(axis=0).tolist())
+        return cls(vocabulary, (segment,), (0,), live, int(np.count_nonzero(live)), lengths)
 
     def advanced(self, live: Mask, analyzed: Iterable[Analyzed]) -> "Postings":
         """The state whose live rows are `live`, given the live ones among its new rows."""
@@ -46,14 +46,24 @@ class Postings:
             if retired[i] > len(segment.lengths) // GROWTH:
                 segments[i], retired[i] = merge([segment], live), 0
         if len(live) > known:
-            segments.append(build(known, len(live), analyzed, self.vocabulary))
+            segments.append(build(known, len(live), analyzed, self.vocabulary, len(lengths)))
             retired.append(0)
             lengths += segments[-1].lengths.sum(axis=0, dtype=np.int64)
         start = _merge_from(segments)
         if start < len(segments) - 1:
             segments[start:], retired[start:] = [merge(segments[start:], live)], [0]
-        documents, totals = int(np.count_nonzero(live)), (int(lengths[0]), int(lengths[1]))
+        documents, totals = int(np.count_nonzero(live)), tuple(lengths.tolist())
         return Postings(self.vocabulary, tuple(segments), tuple(retired), live, documents, totals)
+
+    def holders(self, term: str, column: int | None) -> Iterator[NDArray[np.int64]]:
+        """By segment, the rows that have the term in this column or in any, retired ones too."""
+        number = self.vocabulary.get(term, -1)
+        for segment in self.segments:
+            at = int(np.searchsorted(segment.terms, number))
+            if number in segment.terms[at : at + 1]:
+                span = slice(*segment.offsets[at : at + 2])
+                rows = segment.rows[span].astype(np.int64) + segment.first
+                yield rows if column is None else rows[segment.counts[span, column] > 0]
 
     def merged(self) -> "Postings":
         if len(self.segments) <= 1 and not any(self.retired):

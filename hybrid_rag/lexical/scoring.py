@@ -1,6 +1,7 @@
 """One query's BM25 scores over one state of the postings."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from operator import mul
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +15,19 @@ Scores = NDArray[np.float64]
 
 
 class Scorer:
-    """`terms` maps each query term to how many times it counts."""
+    """`times` says how often each term counts, and `columns` how much each column does.
+
+    `scopes` gives, by place, the only column in which a term counts.
+    """
 
     def __init__(
-        self, postings: Postings, terms: Mapping[str, float], parameters: BM25Parameters
+        self,
+        postings: Postings,
+        terms: Sequence[str],
+        times: Sequence[float],
+        parameters: BM25Parameters,
+        columns: tuple[float, ...],
+        scopes: Mapping[int, int | None],
     ) -> None:
         from hybrid_rag.lexical import kernels
 
@@ -35,10 +45,12 @@ class Scorer:
             )
             for s, retired in zip(postings.segments, postings.retired, strict=True)
         ]
-        self.idf = idf(postings.documents, self.holding) * list(terms.values())
-        k1, b, title_weight = parameters.k1, parameters.b, parameters.title_weight
-        total = postings.lengths[0] + title_weight * postings.lengths[1]
-        shape = title_weight, k1 * (1 - b), k1 * b * postings.documents / (total or 1)
+        for place, column in scopes.items():
+            for span in spans:
+                span[place, 2] = 0 if column is None else column + 1
+        self.idf = idf(postings.documents, self.holding) * times
+        k1, b, total = parameters.k1, parameters.b, sum(map(mul, postings.lengths, columns))
+        shape = k1 * (1 - b), k1 * b * postings.documents / (total or 1), *columns
         weights = self.idf * (k1 + 1)
         self._segments = [
             (segment, (span, weights, segment.rows, segment.counts, segment.lengths, shape))

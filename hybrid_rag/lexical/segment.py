@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Mask = NDArray[np.bool_]
-Analyzed = tuple[int, Sequence[str], Sequence[str]]  # a row, its body's terms, its title's
+Analyzed = tuple[int, *tuple[Sequence[str], ...]]  # a row, and its terms in each column
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,8 @@ class Segment:
     terms: NDArray[np.int64]
     offsets: NDArray[np.int64]
     rows: NDArray[np.uint32]
-    counts: NDArray[np.uint16]  # per posting: in the body, in the title
-    lengths: NDArray[np.uint32]  # per row: of the body, of the title
+    counts: NDArray[np.uint16]  # per posting and column: the body, the title, each field
+    lengths: NDArray[np.uint32]  # per row and column
 
     @property
     def end(self) -> int:
@@ -32,23 +32,26 @@ class Segment:
 
 
 def build(
-    first: int, end: int, analyzed: Iterable[Analyzed], numbers: Mapping[str, int]
+    first: int, end: int, analyzed: Iterable[Analyzed], numbers: Mapping[str, int], width: int
 ) -> Segment:
     """A segment for the rows from `first` to `end`. `numbers` must number any term asked of it."""
-    lengths, tokens, number = np.zeros((end - first, 2), np.uint32), array("I"), numbers.__getitem__
-    for row, body, title in analyzed:
-        lengths[row - first] = len(body), len(title)
-        tokens.fromlist([*map(number, body), *map(number, title)])
-    # One sortable key per token: its term, then its row, then whether it is in the title.
+    lengths, tokens = np.zeros((end - first, width), np.uint32), array("I")
+    for row, *columns in analyzed:
+        lengths[row - first] = [*map(len, columns)]
+        for terms in columns:
+            tokens.fromlist([*map(numbers.__getitem__, terms)])
+    # One sortable key per token: its term, then its row, then its column.
+    bits = (width - 1).bit_length()
+    places = np.arange(len(lengths))[:, None] << bits | np.arange(width)
     keys = np.frombuffer(tokens, np.uint32).astype(np.int64) << 32
-    keys |= np.repeat(np.arange(lengths.size), lengths.ravel())
+    keys |= np.repeat(places.ravel(), lengths.ravel())
     keys.sort()
-    postings = _run_starts(keys >> 1)
-    in_title = np.add.reduceat(keys & 1, postings[:-1])
-    counts = np.stack([np.diff(postings) - in_title, in_title], axis=1)
+    postings, column = _run_starts(keys >> bits), keys.astype(np.uint8) & (1 << bits) - 1
+    others = [np.add.reduceat(column == c, postings[:-1], dtype=np.int64) for c in range(1, width)]
+    counts = np.stack([np.diff(postings) - sum(others), *others], axis=1)
     keys = keys[postings[:-1]]
     offsets = _run_starts(keys >> 32)
-    rows = ((keys & 0xFFFFFFFF) >> 1).astype(np.uint32)
+    rows = ((keys & 0xFFFFFFFF) >> bits).astype(np.uint32)
     capped = np.minimum(counts, 0xFFFF).astype(np.uint16)  # BM25 saturated long before
     return Segment(first, keys[offsets[:-1]] >> 32, offsets, rows, capped, lengths)
 
@@ -77,11 +80,11 @@ def merge(segments: Sequence[Segment], live: Mask) -> Segment:
         )
         for s in segments
     ]
-    sizes = np.zeros(len(terms), np.int64)
+    sizes, width = np.zeros(len(terms), np.int64), segments[0].counts.shape[1]
     for source in sources:
-        copy_live(*source, sizes, np.empty(0, np.uint32), np.empty((0, 2), np.uint16))
+        copy_live(*source, sizes, np.empty(0, np.uint32), np.empty((0, width), np.uint16))
     ends = np.cumsum(sizes)
-    rows, counts = np.empty(sizes.sum(), np.uint32), np.empty((sizes.sum(), 2), np.uint16)
+    rows, counts = np.empty(sizes.sum(), np.uint32), np.empty((sizes.sum(), width), np.uint16)
     cursors = ends - sizes
     for source in sources:
         copy_live(*source, cursors, rows, counts)

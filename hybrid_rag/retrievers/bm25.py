@@ -1,13 +1,14 @@
 """The keyword leg."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from hybrid_rag.analysis.schema import Term, bare
 from hybrid_rag.documents import Document
 from hybrid_rag.lexical.formula import BM25Parameters
 from hybrid_rag.rankings import Evidence, Ranking, Request
+from hybrid_rag.retrievers.keywords import keywords
 from hybrid_rag.stages import Stage
 from hybrid_rag.stores.contract import Analyze, Snapshot, Store, TermSearch
 
@@ -31,12 +32,10 @@ class BM25(Stage[Request, Ranking]):
 
     def _prepare(self, request: Request) -> "TermEvidence":
         snapshot = request.pin(self.store, self.store.snapshot)
-        terms = request.terms
-        if terms is None:
-            terms = Counter(self.store.analyzer(request.query))
+        terms = keywords(request, snapshot, self.store.analyzer)
         search = snapshot.search_terms(terms, self.parameters)
         search.expect(request.filter, request.depth)
-        return TermEvidence(snapshot, search, list(terms), self.store.analyzer)
+        return TermEvidence(snapshot, search, list(terms), self.store.analyzer, terms)
 
 
 @dataclass
@@ -45,6 +44,7 @@ class TermEvidence(Evidence):
     search: TermSearch
     terms: Sequence[str]
     analyzer: Analyze
+    weights: Mapping[str, float]  # how many times each term counts
 
     def documents(self, ids: Sequence[str]) -> Mapping[str, Document]:
         return self.snapshot.documents(ids)
@@ -53,19 +53,30 @@ class TermEvidence(Evidence):
         return dict(zip(ids, self.search.shares(ids).sum(axis=1).tolist(), strict=True))
 
     def explain(self, ids: Sequence[str]) -> dict[str, dict[str, Any]]:
-        return {
+        notes: dict[str, dict[str, Any]] = {
             id: {
                 "score": sum(shares),
                 "terms": {t: s for t, s in zip(self.terms, shares, strict=True) if s},
             }
             for id, shares in zip(ids, self.search.shares(ids).tolist(), strict=True)
         }
+        if Term in map(type, self.terms):
+            self._note_corrections(notes.values())
+        return notes
+
+    def _note_corrections(self, notes: Iterable[dict[str, Any]]) -> None:
+        """Only those that a hit matches: a trace tells nothing of documents outside the filter."""
+        for note in notes:
+            found = [term for term in note["terms"] if isinstance(term, Term)]
+            note["terms"] = {str(term): share for term, share in note["terms"].items()}
+            if corrected := {str(term): term.typed for term in found if term.typed}:
+                note["fuzzy"] = corrected
 
     def best_windows(self, document: Document, spans: Sequence[tuple[int, int]]) -> list[int]:
         """The two that hold most of the query's IDF."""
         content, idf = (
             document.content,
-            dict(zip(self.terms, self.search.idf.tolist(), strict=True)),
+            dict(zip(map(bare, self.terms), self.search.idf.tolist(), strict=True)),
         )
         masses = [
             sum(map(idf.__getitem__, sorted(idf.keys() & self.analyzer(content[a:b]))))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from hybrid_rag.errors import InputError
-from hybrid_rag.filters import matches
 from hybrid_rag.rankings import Ranking, Request
 from hybrid_rag.stages import Stage
 from hybrid_rag.stores.contract import Analyze, Snapshot, Store
@@ -60,7 +59,7 @@ class RankBM25(Stage[Request, Ranking]):
         found = sorted(
             (-score, document.id)
             for document, score, counts in scored
-            if not counts.keys().isdisjoint(terms) and matches(request.filter, document)
+            if not counts.keys().isdisjoint(terms) and request.admits(document)
         )
         return Ranking(request, {id: -score for score, id in found[: request.depth]}, name="bm25")
 

@@ -52,6 +52,7 @@ class EmbeddedSnapshot:
         self.vector_index = VectorIndex(**settings.get("vector_index", {}))
         self._shared, self._database = shared, shared.database
         self._masks: dict[Filter, Mask] = {}
+        self._vocabulary: list[str] | None = None
 
     def count(self, filter: Filter | None = None) -> int:
         return int(np.count_nonzero(self.mask(filter)))
@@ -67,7 +68,15 @@ class EmbeddedSnapshot:
         return {names[row]: each for row, each in self._database.embeddings(self.present(ids))}
 
     def search_terms(self, terms: Mapping[str, float], parameters: BM25Parameters) -> "Terms":
-        return Terms(self, Scorer(self.postings, terms, parameters))
+        columns = 1.0, parameters.title_weight
+        return Terms(
+            self, Scorer(self.postings, [*terms], [*terms.values()], parameters, columns, {})
+        )
+
+    def vocabulary(self) -> list[str]:
+        if self._vocabulary is None:
+            self._vocabulary = list(self.postings.vocabulary)
+        return self._vocabulary
 
     def search_vector(self, vector: Vector) -> "Neighbours":
         if self.dimensions not in (None, len(vector)):
