@@ -105,6 +105,8 @@ def _check_strings(**fields: object) -> None:
 
 def plain(value: Any, where: str, depth: int = 0) -> Any:
     """A copy of `value` in JSON's types: dates as ISO strings, missing numbers as None."""
+    if type(value) is int and value.bit_length() > 1023:  # past any float, or Python's own JSON
+        raise InputError(f"{where} holds a number that is too large")
     if value is None or type(value) in (str, int, bool):
         return value
     if depth > MAX_NESTING:

@@ -54,7 +54,8 @@ class Column:
             if condition.operator == "$in"
             else self._tested(condition)
         )
-        return verdicts.take(np.frombuffer(self._codes, np.intc, size))
+        # A copy: a view that a fork or a traceback kept alive would stop the array from growing.
+        return verdicts.take(np.frombuffer(self._codes[:size], np.intc))
 
     def _among(self, wanted: Iterable[Any]) -> Mask:
         verdicts = np.zeros(len(self._values), np.bool_)
