@@ -13,7 +13,8 @@ class Batch:
     def __init__(self, queries: Sequence[str]) -> None:
         self._queries = queries
         self._options: dict[str, Any] | None = None
-        self._found: dict[str, list[list[Document]]] = {}
+        # By identity: a parsed query may equal a plain string that means something else.
+        self._found: dict[int, list[list[Document]]] = {}
 
     def answer(
         self, search: Callable[..., list[list[Document]]], query: str, options: dict[str, Any]
@@ -22,8 +23,8 @@ class Batch:
             self._options = options
             with suppress(Exception):  # searched alone below, the faulty query raises it again
                 for each, found in zip(self._queries, search(self._queries, options), strict=True):
-                    self._found.setdefault(each, []).append(found)
+                    self._found.setdefault(id(each), []).append(found)
         # A subclass may have rewritten the query or added a filter on the way here.
-        if self._found and options == self._options and self._found.get(query):
-            return self._found[query].pop()
+        if self._found.get(id(query)) and options == self._options:
+            return self._found[id(query)].pop()
         return search([query], options)[0]

@@ -4,17 +4,18 @@ A result is a plain `Document` whose `score` and `trace` are instance attributes
 Pydantic leaves those out of `==`, `repr` and serialisation, so no prompt or store sees them.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from typing import Any
 
 from langchain_core.documents import Document
 
 import hybrid_rag
+from hybrid_rag.adapting.lists import Result
 from hybrid_rag.arguments import listed, strings
 from hybrid_rag.documents import plain
 from hybrid_rag.errors import InputError, InputTypeError
-from hybrid_rag.rankings import Hit, Trace
+from hybrid_rag.rankings import Hit
 
 SHOWN = ("title", "source")  # the core's fields that LangChain looks for in the metadata
 
@@ -22,30 +23,40 @@ SHOWN = ("title", "source")  # the core's fields that LangChain looks for in the
 def from_core(stored: hybrid_rag.Document) -> Document:
     shown = {key: value for key in SHOWN if (value := getattr(stored, key))}
     document = Document(stored.text, id=stored.id, metadata=shown | stored.metadata)
-    vars(document).update(title=stored.title, _stored=stored)
+    vars(document)["_stored"] = stored
     return document
 
 
-def from_hits(hits: Sequence[Hit]) -> list[Document]:
-    return scored((from_core(hit.document), hit.score, hit.trace) for hit in hits)
+def from_hit(hit: Hit) -> Document:
+    document = from_core(hit.document)
+    vars(document).update(score=hit.score, trace=hit.trace)
+    return document
 
 
-def scored(results: Iterable[tuple[Document, float, Trace]]) -> list[Document]:
-    """One ranked list. It marks the documents themselves, so pass copies of a caller's."""
-    ranking, documents = object(), []
-    for document, score, trace in results:
-        vars(document).update(score=score, trace=trace, _ranking=ranking)
-        documents.append(document)
-    return documents
+def as_result(document: Document) -> Result[Document]:
+    """With no score and an empty trace, if another library found it."""
+    return Result(document, vars(document).get("score"), vars(document).get("trace", {}))
 
 
-def ranking_of(document: Document) -> object:
-    """Equal among the results of one search; None for those of another library."""
-    return vars(document).get("_ranking")
+def from_result(result: Result[Document]) -> Document:
+    """A copy, so that the caller's document stays as it was."""
+    document = copied(result.item)
+    vars(document).update(score=result.score, trace=result.trace)
+    return document
 
 
 def copied(document: Document) -> Document:
     return document.model_copy(update={"metadata": dict(document.metadata)})
+
+
+def identity(id_key: str | None, document: Document) -> Hashable:
+    """The text, or a value of the metadata. Where the metadata has no "id", that is the id."""
+    if id_key is None:
+        return document.page_content
+    value: Hashable = document.metadata.get(id_key, document.id if id_key == "id" else None)
+    if value is None:
+        raise InputError(f"id_key is {id_key!r}, and a document has no such value in its metadata.")
+    return value
 
 
 def to_core(document: Document, *, lenient: bool = False) -> hybrid_rag.Document:
@@ -101,11 +112,6 @@ def from_texts(
         Document(text, metadata=metadata or {})
         for text, metadata in zip(found, _one_each(metadatas, "metadatas", len(found)), strict=True)
     ]
-
-
-def id_strings(ids: Iterable[Any]) -> list[str]:
-    """LangChain's stores also take numbers and UUIDs as ids."""
-    return [str(id) for id in listed(ids, "ids")]
 
 
 def _one_each(values: Iterable[Any] | None, name: str, count: int) -> list[Any]:

@@ -26,7 +26,7 @@ class _Lists(Embeddings):
 
 
 class HybridEmbeddings(_Lists):
-    """`Embedder` for any LangChain store: a model's name or folder with its options, or one made."""
+    """`Embedder` for any LangChain store: by name or folder, with its options, or ready-made."""
 
     def __init__(self, model_name: str | Path | Embedder | None = None, **options: Any) -> None:
         if not isinstance(model_name, Embedder):

@@ -1,11 +1,12 @@
 """Filters, made to mean what they appear to mean on LangChain's documents."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from hybrid_rag import filters
-from hybrid_rag.errors import FilterError
+from hybrid_rag.arguments import listed
+from hybrid_rag.errors import FilterError, InputError
 from hybrid_rag.filters import FIELDS, And, Condition, Filter, Not, Or
 from langchain_hybrid_rag.documents import SHOWN
 
@@ -14,6 +15,16 @@ def parse(*given: Any) -> Filter | None:
     """What all of these allow. Each is in the core's language, or a Qdrant `Filter`."""
     parsed = filters.parse(*(_from_qdrant(f) if _is_qdrant(f) else f for f in given))
     return parsed and _as_shown(parsed)
+
+
+def to_delete(ids: Iterable[Any] | None, filter: Any) -> Filter | None:
+    """What meets both. LangChain's stores also take numbers and UUIDs as ids."""
+    if (ids is None or filter is not None) and parse(filter) is None:
+        raise InputError(
+            "delete needs ids or a filter that is not empty; index.clear() deletes all."
+        )
+    named = None if ids is None else {"$id": {"$in": [str(id) for id in listed(ids, "ids")]}}
+    return parse(named, filter)
 
 
 def _as_shown(filter: Filter) -> Filter:

@@ -1,8 +1,6 @@
 """An index, or any chain of stages, as a LangChain retriever."""
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from pathlib import Path
 from typing import Any, Self
 
 from langchain_core.callbacks import (
@@ -15,25 +13,17 @@ from langchain_core.runnables import RunnableConfig, RunnableSerializable
 from langchain_core.runnables.config import get_config_list, run_in_executor
 from pydantic import Field
 
-from hybrid_rag import HybridIndex, Rerank, Stage
+from hybrid_rag import Hit, HybridIndex
+from hybrid_rag.adapting.engines import Engine, as_index, refuse_unknown, search
 from hybrid_rag.arguments import whole_number
-from hybrid_rag.errors import InputError
-from hybrid_rag.rankings import Hit
 from langchain_hybrid_rag import filters
 from langchain_hybrid_rag.batching import Batch
-from langchain_hybrid_rag.documents import checked, from_hits, from_texts, id_strings, to_core
-from langchain_hybrid_rag.options import (
-    SEARCH_OPTIONS,
-    SETTINGS,
-    chosen,
-    open_index,
-    refuse_unknown,
-)
+from langchain_hybrid_rag.documents import checked, from_hit, from_texts, to_core
+from langchain_hybrid_rag.options import SEARCH_OPTIONS, chosen, open_index
 
 Configs = RunnableConfig | list[RunnableConfig] | None
 
 _PER_CALL = ("k", "filter", *SEARCH_OPTIONS, "verbose")
-_named_reranker = lru_cache(maxsize=4)(Rerank)  # each keeps its model loaded
 
 
 class HybridRetriever(BaseRetriever):
@@ -56,10 +46,12 @@ class HybridRetriever(BaseRetriever):
     embedder_name: str | None = Field(default=None, repr=False)  # for traces
 
     def __init__(self, **arguments: Any) -> None:
-        refuse_unknown(arguments, (*type(self).model_fields, *SETTINGS), type(self).__name__)
         whole_number(arguments.get("k", 0), "k", 0)
         filters.parse(arguments.get("filter"))
-        index = open_index(arguments.pop("index", None), arguments)
+        settings = {
+            name: arguments.pop(name) for name in arguments.keys() - type(self).model_fields
+        }
+        index = open_index(arguments.get("index"), settings)
         if isinstance(index, HybridIndex) and "embedder_name" not in arguments:
             arguments["embedder_name"] = index.info()["embedder"]
         super().__init__(**{**arguments, "index": index})
@@ -96,7 +88,7 @@ class HybridRetriever(BaseRetriever):
         self, documents: Iterable[Document], *, ids: Iterable[Any] | None = None
     ) -> list[str]:
         """Upsert by id, and return the ids."""
-        return self._writable().add([to_core(document) for document in checked(documents, ids)])
+        return as_index(self.index).add([to_core(each) for each in checked(documents, ids)])
 
     def add_texts(
         self,
@@ -109,10 +101,7 @@ class HybridRetriever(BaseRetriever):
 
     def delete(self, ids: Iterable[Any] | None = None, *, filter: Any = None) -> int:
         """Delete what is named, within the retriever's own filter, and return how many."""
-        if (ids is None or filter is not None) and filters.parse(filter) is None:
-            raise InputError("delete needs ids, or a filter that is not empty.")
-        named = None if ids is None else id_strings(ids)
-        return self._writable().delete(named, filter=self._filter(filter))
+        return as_index(self.index).delete(filter=self._filter(filters.to_delete(ids, filter)))
 
     async def aadd_documents(self, documents: Iterable[Document], **options: Any) -> list[str]:
         return await run_in_executor(None, self.add_documents, documents, **options)
@@ -122,11 +111,6 @@ class HybridRetriever(BaseRetriever):
 
     async def adelete(self, ids: Iterable[Any] | None = None, *, filter: Any = None) -> int:
         return await run_in_executor(None, self.delete, ids, filter=filter)
-
-    def _writable(self) -> HybridIndex:
-        if not isinstance(self.index, HybridIndex):
-            raise InputError("A chain of stages only searches; write to the index behind it.")
-        return self.index
 
     def configurable_fields(self, **fields: Any) -> RunnableSerializable[str, list[Document]]:
         if "filter" not in fields:
@@ -185,21 +169,20 @@ class HybridRetriever(BaseRetriever):
 
     def _search(self, queries: Sequence[str], call: dict[str, Any]) -> list[list[Document]]:
         refuse_unknown(call, _PER_CALL, "A search")
-        options, engine = chosen(vars(self), call), self._engine()
-        if not isinstance(engine, HybridIndex):
-            engine = _with_options(engine, options)
         k = self.k if call.get("k") is None else call["k"]
-        found = engine.search_batch(queries, k, filter=self._filter(call.get("filter")), **options)
-        return [self._documents(hits) for hits in found]
+        options = {**chosen(vars(self), call), "filter": self._filter(call.get("filter"))}
+        found = search(self._engine(), queries, k, **options)
+        return [list(map(self._document, hits)) for hits in found]
 
     def _filter(self, narrower: Any) -> Any:
         return filters.parse(self.fixed_filter, self.filter, narrower)
 
-    def _engine(self) -> Any:
-        return self.index
+    def _engine(self) -> Engine:
+        engine: Engine = self.index
+        return engine
 
-    def _documents(self, hits: Sequence[Hit]) -> list[Document]:
-        return from_hits(hits)
+    def _document(self, hit: Hit) -> Document:
+        return from_hit(hit)
 
     def _get_ls_params(self, **options: Any) -> LangSmithRetrieverParams:
         params = super()._get_ls_params(**options)
@@ -207,15 +190,3 @@ class HybridRetriever(BaseRetriever):
         if self.embedder_name:
             params["ls_embedding_model"] = self.embedder_name
         return params
-
-
-def _with_options(chain: Stage[Any, Any], options: dict[str, Any]) -> Stage[Any, Any]:
-    """The chain with `rerank`, which is taken out of `options`, as its last stage."""
-    if fixed := options.keys() & {"mode", "fusion"}:
-        raise InputError(f"{min(fixed)}= needs a HybridIndex; a chain has its own legs and fusion.")
-    rerank = options.pop("rerank", False)
-    if rerank is False:
-        return chain
-    if rerank is True or isinstance(rerank, str | Path):
-        return chain >> _named_reranker(None if rerank is True else rerank)
-    return chain >> (rerank if isinstance(rerank, Stage) else Rerank(rerank))

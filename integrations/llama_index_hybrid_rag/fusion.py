@@ -94,10 +94,8 @@ class FusionRetriever(BaseRetriever):
             raise InputError("num_queries above 1 needs llm=, to write the other queries.")
         if similarity_top_k is not None:
             whole_number(similarity_top_k, "similarity_top_k", 0)
-        self.retrievers, self.weights = (
-            dict(retrievers),
-            dict(zip(retrievers, weights, strict=True)),
-        )
+        self.retrievers = dict(retrievers)
+        self.weights = dict(zip(retrievers, weights, strict=True))
         self.mode, self.similarity_top_k, self.use_async = mode, similarity_top_k, use_async
         self.num_queries, self.query_gen_prompt = num_queries, query_gen_prompt or QUERY_GEN_PROMPT
         self._llm: Any = llm
@@ -147,7 +145,7 @@ class FusionRetriever(BaseRetriever):
     def _fuse(
         self, calls: Mapping[str, tuple[str, QueryBundle]], found: Sequence[list[NodeWithScore]]
     ) -> list[NodeWithScore]:
-        results = Results(by_content=True)
+        results = Results()
         legs = {leg: results.ranking(each, leg) for leg, each in zip(calls, found, strict=True)}
         weights = {leg: self.weights[name] for leg, (name, _) in calls.items()}
         [fused] = MODES[self.mode](weights=weights).run([legs])

@@ -7,15 +7,15 @@ checks them first, since the app may never have heard of that model.
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from inspect import signature
 from typing import Any
 
 import numpy as np
 from llama_index.core.schema import BaseNode
 
-from hybrid_rag import Embedder, HybridIndex, Stage
+from hybrid_rag import Embedder, HybridIndex
+from hybrid_rag.adapting.engines import as_index, open_engine
 from hybrid_rag.arguments import listed
-from hybrid_rag.errors import InputError, InputTypeError, ModelError, SettingsError
+from hybrid_rag.errors import ModelError, SettingsError
 from hybrid_rag.models.vectorizer import SAME
 from hybrid_rag.vectors import unit_rows
 from llama_index_hybrid_rag.embedding import as_embedder
@@ -33,8 +33,6 @@ class NodeIndex:
     def __init__(self, engine: Any = None, **settings: Any) -> None:
         if "embed_model" in settings and "embedder" not in settings:
             settings["embedder"] = settings.pop("embed_model")
-        if unknown := settings.keys() - signature(HybridIndex).parameters.keys():
-            raise InputTypeError(f"Unknown argument {min(unknown)!r}.")
         if "embedder" in settings:
             settings["embedder"] = as_embedder(settings["embedder"])
         given = settings.get("embedder")
@@ -44,19 +42,13 @@ class NodeIndex:
             if own != given:
                 raise SettingsError("The index has its own embedder, so leave out embedder=.")
             self._borrowed = False
-        if engine is None:
-            engine = HybridIndex(**settings)
-        elif not isinstance(engine, HybridIndex | Stage):
-            raise InputTypeError(f"index= cannot be a {type(engine).__name__}.")
-        elif fixed := settings.keys() - ({"embedder"} if self._given else set()):
-            raise InputError(f"{min(fixed)}= is for a new index, so it cannot go with index=.")
-        self.engine: HybridIndex | Stage[Any, Any] = engine
+        if engine is not None and self._given is not None:
+            del settings["embedder"]
+        self.engine = open_engine(engine, **settings)
 
     @property
     def index(self) -> HybridIndex:
-        if not isinstance(self.engine, HybridIndex):
-            raise InputTypeError("This needs a HybridIndex, and index= is a chain of stages.")
-        return self.engine
+        return as_index(self.engine)
 
     @property
     def model(self) -> Any:
@@ -106,7 +98,7 @@ class NodeIndex:
             return _cosine(ready, self.model.embed_query(text)) > RELATED
         if not isinstance(self.engine, HybridIndex):
             return self._given is not None
-        return self.model is None or len(ready) == self.engine.info()["dimensions"]
+        return self.model is None or len(ready) == self.engine.store.snapshot().dimensions
 
 
 def _model_of(engine: Any) -> Any:

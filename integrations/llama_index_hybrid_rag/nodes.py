@@ -17,6 +17,7 @@ from llama_index.core.schema import (
 from pydantic import Field
 
 from hybrid_rag import Document, Hit
+from hybrid_rag.adapting.lists import Result, ranks
 from hybrid_rag.errors import InputTypeError
 
 PAYLOAD_KEY = "llama_index"
@@ -35,9 +36,16 @@ class TracedNode(NodeWithScore):
     @property
     def ranks(self) -> dict[str, int]:
         """The node's place, from 1, in each source that found it."""
-        fused = [step["shares"] for step in self.trace.values() if "shares" in step]
-        sources = fused[-1] if fused else list(self.trace)[:1]
-        return {name: rank for name in sources if (rank := self.trace[name]["rank"])}
+        return ranks(self.trace)
+
+
+def as_result(found: NodeWithScore) -> Result[BaseNode]:
+    """With an empty trace, if another library found it."""
+    return Result(found.node, found.score, found.trace if isinstance(found, TracedNode) else {})
+
+
+def from_result(result: Result[BaseNode]) -> NodeWithScore:
+    return TracedNode(node=result.item, score=result.score, trace=result.trace)
 
 
 def to_document(node: BaseNode) -> Document:

@@ -1,22 +1,23 @@
 """Node postprocessors: reciprocal rank fusion, and reranking with a cross-encoder."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from math import fsum, inf
+from math import inf
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from llama_index.core.callbacks import CBEventType, EventPayload
 from llama_index.core.instrumentation.events.rerank import ReRankEndEvent, ReRankStartEvent
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
-from llama_index.core.schema import BaseNode, NodeWithScore, QueryBundle
+from llama_index.core.schema import BaseNode, MetadataMode, NodeWithScore, QueryBundle
 from llama_index_instrumentation import get_dispatcher
 from pydantic import ConfigDict, Field, NonNegativeFloat, PrivateAttr
 
 from hybrid_rag import CrossEncoder, Rerank
+from hybrid_rag.adapting import lists
+from hybrid_rag.adapting.lists import Result
 from hybrid_rag.errors import InputError
-from llama_index_hybrid_rag.nodes import TracedNode
-from llama_index_hybrid_rag.results import Results
+from llama_index_hybrid_rag.nodes import as_result, from_result
 
 dispatcher = get_dispatcher(__name__)
 
@@ -43,53 +44,25 @@ class RRFPostprocessor(BaseNodePostprocessor):
     def _postprocess_nodes(
         self, nodes: list[NodeWithScore], query_bundle: QueryBundle | None = None
     ) -> list[NodeWithScore]:
-        results = Results()
-        shares: dict[str, dict[str, float]] = defaultdict(dict)
-        traces: dict[str, dict[str, Any]] = defaultdict(dict)
-        for result, trace, ranks in _ranked(nodes):
-            key = results.key(result.node)
-            traces[key] |= trace
-            for source, rank in ranks.items():
-                name = source
-                while name in shares[key]:  # two retrievers may each have a "bm25"
-                    name += "'"
-                    traces[key][name] = trace[source]
-                shares[key][name] = self.weights.get(source, 1) / (self.k + rank)
-        known = {name for trace in traces.values() for name in trace}
-        if nodes and self.weights and known.isdisjoint(self.weights):
-            raise InputError(
-                f"weights name {sorted(self.weights)}; the sources are {sorted(known)}."
-            )
-        scores = {key: fsum(shares[key].values()) for key in results.nodes}
-        best = sorted(scores, key=lambda key: -scores[key])[: self.top_n]
-        return [
-            TracedNode(
-                node=results.nodes[key],
-                score=scores[key],
-                trace={
-                    **traces[key],
-                    "rrf": {"rank": rank, "score": scores[key], "shares": shares[key]},
-                },
-            )
-            for rank, key in enumerate(best, 1)
-        ]
+        results = list(_ranked(nodes))
+        lists.require_sources(self.weights, results)
+        fused = lists.reciprocal_ranks(results, attrgetter("node_id"), self.k, self.weights)
+        return list(map(from_result, fused[: self.top_n]))
 
 
-def _ranked(
-    nodes: list[NodeWithScore],
-) -> Iterator[tuple[NodeWithScore, dict[str, Any], dict[str, int]]]:
-    """Each result with its trace and its ranks, made up from its place if it carries none."""
+def _ranked(nodes: list[NodeWithScore]) -> Iterator[Result[BaseNode]]:
+    """A result that carries no ranks gets one from its place."""
     seen: set[str] = set()
     source, last = 0, inf
-    for result in nodes:
-        if isinstance(result, TracedNode) and result.trace:
-            yield result, result.trace, result.ranks
+    for found in nodes:
+        if (result := as_result(found)).trace:
+            yield result
             continue
-        if result.node_id in seen or result.get_score() > last:
+        if found.node_id in seen or found.get_score() > last:
             source, seen = source + 1, set()
-        seen.add(result.node_id)
-        last, name = result.get_score(), str(source)
-        yield result, {name: {"rank": len(seen), "score": result.score}}, {name: len(seen)}
+        seen.add(found.node_id)
+        last = found.get_score()
+        yield lists.placed(found.node, str(source), len(seen), found.score)
 
 
 class CrossEncoderRerank(BaseNodePostprocessor):
@@ -107,7 +80,7 @@ class CrossEncoderRerank(BaseNodePostprocessor):
     keep_retrieval_score: bool = False
     trust_remote_code: bool = False
     blend: float | None = Field(default=None, ge=0, le=1)
-    min_score: float | None = Field(default=None, ge=0, le=1)
+    min_score: float | None = None
     _scorer: Any = PrivateAttr()
 
     def __init__(self, top_n: int | None = 2, model: Any = None, **fields: Any) -> None:
@@ -149,26 +122,23 @@ class CrossEncoderRerank(BaseNodePostprocessor):
         return best
 
     def _rerank(self, nodes: list[NodeWithScore], query: str, top_n: int) -> list[NodeWithScore]:
-        options: dict[str, Any] = {"depth": len(nodes), "min_score": self.min_score}
-        if self.blend is not None or self.model is not None:
-            options["blend"] = 1 if self.blend is None else self.blend
-        results = Results(query)
-        [ranking] = Rerank(self._scorer, **options).run([results.ranking(nodes, "retrieval")])
-        earlier = {results.key(each.node): each for each in reversed(nodes)}
-        return [
-            TracedNode(
-                node=_noting_score(was) if self.keep_retrieval_score else was.node,
-                score=hit.score,
-                trace=getattr(was, "trace", {}) | hit.trace,
-            )
-            for hit in ranking.top(top_n)
-            for was in [earlier[hit.id]]
-        ]
+        results = list(map(as_result, nodes))
+        if self.keep_retrieval_score:
+            results = [each._replace(item=_noting_score(each)) for each in results]
+        best = lists.reranked(
+            query,
+            results,
+            lambda node: node.get_content(MetadataMode.EMBED),
+            self._scorer,
+            blend=lists.blend_for(self.model, self.blend),
+            min_score=self.min_score,
+        )
+        return list(map(from_result, best[:top_n]))
 
 
-def _noting_score(result: NodeWithScore) -> BaseNode:
+def _noting_score(result: Result[BaseNode]) -> BaseNode:
     """A copy with the score in its metadata, where neither an LLM nor an embedder reads it."""
-    node, hidden = result.node, ("excluded_llm_metadata_keys", "excluded_embed_metadata_keys")
+    node, hidden = result.item, ("excluded_llm_metadata_keys", "excluded_embed_metadata_keys")
     update: dict[str, Any] = {name: [*getattr(node, name), SCORE_KEY] for name in hidden}
     return node.model_copy(
         update={"metadata": {**node.metadata, SCORE_KEY: result.score}, **update}

@@ -20,7 +20,8 @@ from llama_index.core.schema import (
 )
 from llama_index.core.storage.docstore.types import BaseDocumentStore
 
-from hybrid_rag import HybridIndex, Stage
+from hybrid_rag import Hits, HybridIndex
+from hybrid_rag.adapting.engines import Engine, search
 from hybrid_rag.arguments import listed, whole_number
 from hybrid_rag.errors import InputError, InputTypeError
 from llama_index_hybrid_rag.filters import Filters, to_filter
@@ -46,7 +47,7 @@ class HybridRetriever(BaseRetriever):
         docstore: BaseDocumentStore | None = None,
         similarity_top_k: int = DEFAULT_SIMILARITY_TOP_K,
         filters: Filters = None,
-        mode: str = "hybrid",
+        mode: str | None = None,
         fusion: Any = None,
         rerank: Any = False,
         candidates: int | None = None,
@@ -62,13 +63,12 @@ class HybridRetriever(BaseRetriever):
         self.similarity_top_k = whole_number(similarity_top_k, "similarity_top_k", 0)
         self.filters, self.candidates = filters, candidates
         self.mode, self.fusion, self.rerank = mode, fusion, rerank
-        to_filter(filters)  # a bad one fails now, before any indexing
         nodes = [*listed(nodes, "nodes"), *(docstore.docs.values() if docstore else ())]
         if isinstance(index, BaseIndex):
             self._nodes = self._adopt(index, settings)
         else:
             self._nodes = NodeIndex(index, **settings)
-        self.index.search_batch([], candidates=candidates, **self._options)  # so does a bad option
+        self._search([])  # a bad filter or option fails now, before these nodes are indexed
         if nodes := [*nodes, *(objects or ())]:
             self.add_nodes(nodes)
 
@@ -128,7 +128,7 @@ class HybridRetriever(BaseRetriever):
         return cls(index=index, nodes=() if nodes is None else nodes, docstore=docstore, **options)
 
     @property
-    def index(self) -> HybridIndex | Stage[Any, Any]:
+    def index(self) -> Engine:
         return self._nodes.engine
 
     def add_nodes(self, nodes: Iterable[BaseNode]) -> list[str]:
@@ -146,14 +146,18 @@ class HybridRetriever(BaseRetriever):
     def delete_ref_doc(self, ref_doc_id: str) -> int:
         return self._nodes.index.delete(source=ref_doc_id)
 
-    @property
-    def _options(self) -> dict[str, Any]:
-        options = {"mode": self.mode, "fusion": self.fusion, "rerank": self.rerank}
-        if isinstance(self.index, HybridIndex):
-            return options
-        if options != {"mode": "hybrid", "fusion": None, "rerank": False}:
-            raise InputError("A chain fixes its own mode, fusion and rerank: add stages with >>.")
-        return {}
+    def _search(self, queries: list[str], vector: Any = None) -> list[Hits]:
+        return search(
+            self.index,
+            queries,
+            self.similarity_top_k,
+            filter=to_filter(self.filters),
+            mode=self.mode,
+            fusion=self.fusion,
+            rerank=self.rerank,
+            candidates=self.candidates,
+            vectors=None if vector is None else [vector],
+        )
 
     def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
         text, vector = query_bundle.query_str, None
@@ -161,15 +165,7 @@ class HybridRetriever(BaseRetriever):
             vector = self._nodes.query_vector(
                 text, query_bundle.embedding, query_bundle.custom_embedding_strs
             )
-        hits = self.index.search(
-            text,
-            self.similarity_top_k,
-            filter=to_filter(self.filters),
-            candidates=self.candidates,
-            vector=vector,
-            **self._options,
-        )
-        return [TracedNode.of(hit) for hit in hits]
+        return [TracedNode.of(hit) for hit in self._search([text], vector)[0]]
 
     async def _aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
         return await asyncio.to_thread(self._retrieve, query_bundle)

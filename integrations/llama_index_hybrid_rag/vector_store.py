@@ -21,11 +21,11 @@ from llama_index.core.vector_stores.types import VectorStoreQueryMode as Mode
 from pydantic import PrivateAttr
 
 from hybrid_rag import MMR, HybridIndex, Linear
+from hybrid_rag.adapting.engines import refuse_unknown
 from hybrid_rag.arguments import number, strings
 from hybrid_rag.errors import InputError, InputTypeError, StorageError
 from hybrid_rag.filters import Filter, parse
 from hybrid_rag.rankings import DEFAULT_DEPTH
-from hybrid_rag.stores.embedded.store import EmbeddedStore
 from llama_index_hybrid_rag.filters import Filters, to_filter
 from llama_index_hybrid_rag.node_index import NodeIndex
 from llama_index_hybrid_rag.nodes import to_node
@@ -37,6 +37,7 @@ MODES = {
     Mode.SPARSE: "bm25",
     Mode.TEXT_SEARCH: "bm25",
 }
+NEEDLESS = ("aclient", "enable_hybrid", "batch_size")  # of `QdrantVectorStore`'s arguments
 OPTIONS = ("fusion", "rerank", "candidates", "mmr_threshold", "mmr_prefetch_k")
 
 
@@ -54,8 +55,11 @@ class HybridVectorStore(BasePydanticVectorStore):
         super().__init__(stores_text=True)
         if not isinstance(index, HybridIndex | None):
             raise InputTypeError(f"index= takes a HybridIndex, not a {type(index).__name__}.")
+        for name in NEEDLESS:
+            settings.pop(name, None)
         path = settings.get("path")
         exists = isinstance(path, str | PathLike) and any(Path(path).expanduser().glob("*"))
+        exists &= "collection_name" not in settings  # then the path is Qdrant's
         if index is None and not exists and "embed_model" not in settings:
             settings.setdefault("embedder", None)
         self._nodes = NodeIndex(index, **settings)
@@ -72,14 +76,14 @@ class HybridVectorStore(BasePydanticVectorStore):
         return self._nodes.add(nodes)
 
     def delete(self, ref_doc_id: str, **delete_kwargs: Any) -> None:
-        _allow(delete_kwargs)
+        refuse_unknown(delete_kwargs, (), "delete")
         self.client.delete(source=ref_doc_id)
 
     def delete_nodes(
         self, node_ids: list[str] | None = None, filters: Filters = None, **delete_kwargs: Any
     ) -> None:
         """The nodes that meet all that is named. As in LlamaIndex, naming nothing means all."""
-        _allow(delete_kwargs)
+        refuse_unknown(delete_kwargs, ("node_ids", "filters"), "delete_nodes")
         if (selection := _selection(filters, node_ids)) is None:
             self.clear()
         else:
@@ -100,7 +104,7 @@ class HybridVectorStore(BasePydanticVectorStore):
 
     def query(self, query: VectorStoreQuery, **kwargs: Any) -> VectorStoreQueryResult:
         """`kwargs` come from a retriever's `vector_store_kwargs`; see `OPTIONS`."""
-        _allow(kwargs, *OPTIONS)
+        refuse_unknown(kwargs, OPTIONS, "vector_store_kwargs")
         if (mode := MODES.get(query.mode)) is None:
             known = ", ".join(each.value for each in MODES)
             raise InputError(f"The query mode must be one of {known}; not {query.mode!r}.")
@@ -132,7 +136,7 @@ class HybridVectorStore(BasePydanticVectorStore):
 
     def persist(self, persist_path: str, fs: AbstractFileSystem | None = None) -> None:
         """Copy the index to a folder named after the file. A server keeps its own."""
-        if isinstance(self.client.store, EmbeddedStore):
+        if not self.client.store.remote:
             self.client.backup(_folder(persist_path, fs))
 
     @classmethod
@@ -186,12 +190,6 @@ def _restore(kind: type[HybridVectorStore], nodes: NodeIndex) -> HybridVectorSto
     store = kind.model_construct()
     store._nodes = nodes
     return store
-
-
-def _allow(arguments: dict[str, Any], *known: str) -> None:
-    """An argument that was ignored could be a filter."""
-    if unknown := arguments.keys() - set(known):
-        raise InputTypeError(f"Unknown argument {min(unknown)!r}; metadata filters go in filters=.")
 
 
 def _selection(

@@ -13,6 +13,7 @@ from llama_index_hybrid_rag import (
 )
 from tests.fakes import Scorer
 from tests.llama_index_adapter.parts import WordEmbedding, ids, shop, where
+from tests.places import everywhere
 
 BULB = "room: hall\n\nspare bulb for a floor lamp ERR_5021"
 
@@ -21,8 +22,11 @@ def context_of(response):
     return [part.strip() for part in str(response).split("-" * 20)][1].strip("-\n")
 
 
-async def test_a_query_engine_with_chained_postprocessors():
-    retriever = HybridRetriever.from_nodes(shop(), embedder=WordEmbedding(), similarity_top_k=4)
+@everywhere
+async def test_a_query_engine_with_chained_postprocessors(place):
+    retriever = HybridRetriever.from_nodes(
+        shop(), **place, embedder=WordEmbedding(), similarity_top_k=4
+    )
     steps = [RRFPostprocessor(), CrossEncoderRerank(1, Scorer(), keep_retrieval_score=True)]
     engine = RetrieverQueryEngine.from_args(retriever, llm=MockLLM(), node_postprocessors=steps)
     for response in engine.query("floor lamp"), await engine.aquery("floor lamp"):
@@ -31,8 +35,9 @@ async def test_a_query_engine_with_chained_postprocessors():
     assert retriever.index.get(["bulb"])[0].metadata == {"room": "hall"}
 
 
-async def test_an_index_as_a_query_engine():
-    context = StorageContext.from_defaults(vector_store=HybridVectorStore())
+@everywhere
+async def test_an_index_as_a_query_engine(place):
+    context = StorageContext.from_defaults(vector_store=HybridVectorStore(**place))
     index = VectorStoreIndex(shop(), storage_context=context, embed_model=WordEmbedding())
     engine = index.as_query_engine(
         MockLLM(),

@@ -7,6 +7,7 @@ from llama_index.core.vector_stores.utils import build_metadata_filter_fn
 from hybrid_rag.errors import FilterError
 from llama_index_hybrid_rag import HybridVectorStore
 from tests.llama_index_adapter.parts import ids, node, shop, where
+from tests.places import PLACES
 
 WORDS, NUMBERS = ["", "a", "ab", "AB", "b", "中文"], [0, 1, 2, -1]
 VALUES = [*WORDS, *NUMBERS, 1.0, 0.5, True, False, None]
@@ -53,9 +54,9 @@ def verdict_of(filters, metadata):
     return build_metadata_filter_fn(lambda _: metadata, filters)("id")
 
 
-@pytest.fixture(scope="module")
-def store():
-    store = HybridVectorStore()
+@pytest.fixture(scope="module", params=PLACES)
+def store(request):
+    store = HybridVectorStore(**PLACES[request.param])
     store.add([node(str(i), "text", **metadata) for i, metadata in enumerate(METADATA)])
     return store
 
@@ -64,7 +65,7 @@ def test_every_operator_is_tried():
     assert set(OPERANDS) == {operator.value for operator in FilterOperator}
 
 
-@settings(max_examples=1000)
+@settings(max_examples=400)
 @given(
     filters=leaves.map(lambda leaf: MetadataFilters(filters=[leaf]))
     | groups(leaves | groups(leaves))

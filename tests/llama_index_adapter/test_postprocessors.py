@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 from llama_index.core.callbacks import CallbackManager, CBEventType, LlamaDebugHandler
 from llama_index.core.schema import MetadataMode, NodeWithScore
@@ -68,6 +70,17 @@ def test_reranking_can_blend_with_the_earlier_order():
     for blend, first in {0.1: "a", 1: "c"}.items():
         rerank = CrossEncoderRerank(1, Scorer(), blend=blend)
         assert ids(rerank.postprocess_nodes(found, query_str="c")) == [first]
+
+
+def test_a_pickled_postprocessor_works_the_same():
+    found = Fixed(a=0.9, b=0.5).retrieve("q")
+    for step in CrossEncoderRerank(1, Scorer()), RRFPostprocessor(k=1):
+        twin = pickle.loads(pickle.dumps(step))
+        assert (
+            twin.postprocess_nodes(found, query_str="b")
+            == step.postprocess_nodes(found, query_str="b")
+            != []
+        )
 
 
 def test_edges():

@@ -1,29 +1,37 @@
 import asyncio
 import copy
 import pickle
-import subprocess
-import sys
 import threading
 
 import pytest
 from llama_index.core import Document, QueryBundle, StorageContext, VectorStoreIndex
 from llama_index.core.callbacks import CallbackManager, CBEventType, LlamaDebugHandler
+from llama_index.core.chat_engine import ContextChatEngine
+from llama_index.core.llms import MockLLM
 from llama_index.core.node_parser import TokenTextSplitter
+from llama_index.core.query_engine import RetrieverQueryEngine
 from llama_index.core.schema import IndexNode
 from llama_index.core.storage.docstore import SimpleDocumentStore
 
-from hybrid_rag import RRF, Gather, HybridRagError
-from llama_index_hybrid_rag import BM25Retriever, HybridRetriever, HybridVectorStore
+from hybrid_rag import RRF, Gather, HybridRagError, Query
+from llama_index_hybrid_rag import (
+    BM25Retriever,
+    FusionRetriever,
+    HybridRetriever,
+    HybridVectorStore,
+)
 from tests.fakes import Scorer
 from tests.llama_index_adapter.parts import Fixed, WordEmbedding, ids, node, shop, where
+from tests.places import QDRANT, everywhere
 
 
 def build(**options):
     return HybridRetriever.from_nodes(shop(), **{"embedder": WordEmbedding(), **options})
 
 
-def test_it_ranks_as_the_core_does_and_carries_the_trace_beside_the_node():
-    retriever = build(similarity_top_k=3)
+@everywhere
+def test_it_ranks_as_the_core_does_and_carries_the_trace_beside_the_node(place):
+    retriever = build(**place, similarity_top_k=3)
     found, hits = retriever.retrieve("desk lamp"), retriever.index.search("desk lamp", 3)
     assert [(f.node_id, f.score, f.trace) for f in found] == [
         (h.id, h.score, h.trace) for h in hits
@@ -36,8 +44,9 @@ def test_it_ranks_as_the_core_does_and_carries_the_trace_beside_the_node():
 
 @pytest.mark.parametrize("mode", ["hybrid", "bm25", "dense"])
 @pytest.mark.parametrize("filters", [where("room", "hall"), {"room": "hall"}])
-def test_filters_apply_before_the_cut(mode, filters):
-    retriever = build(mode=mode, filters=filters, similarity_top_k=1, rerank=Scorer())
+@everywhere
+def test_filters_apply_before_the_cut(place, mode, filters):
+    retriever = build(**place, mode=mode, filters=filters, similarity_top_k=1, rerank=Scorer())
     assert ids(retriever.retrieve("brass desk lamp")) == ["bulb"]
 
 
@@ -48,7 +57,9 @@ def test_a_chain_is_searched_with_the_filters():
     assert ids(found) == ["bulb", "oak"]
     assert (found[0].score, found[0].ranks) == (pytest.approx(2 / 61), {"words": 1, "meaning": 1})
     with pytest.raises(HybridRagError, match="chain"):
-        HybridRetriever(index=chain, rerank=True)
+        HybridRetriever(index=chain, mode="bm25")
+    reranked = HybridRetriever(index=chain, rerank=Scorer()).retrieve("oak table")
+    assert reranked[0].trace["rerank"]["model_score"] == 2
 
 
 @pytest.mark.parametrize("mode", ["bm25", "dense"])
@@ -58,7 +69,11 @@ def test_a_saved_index_needs_no_nodes(tmp_path, mode):
     assert ids(retriever.retrieve("oak table"))[0] == "oak"
 
 
-@pytest.mark.parametrize("store", [lambda: None, HybridVectorStore])
+@pytest.mark.parametrize(
+    "store",
+    [lambda: None, HybridVectorStore, lambda: HybridVectorStore(**QDRANT, enable_hybrid=True)],
+    ids=["simple", "embedded", "qdrant"],
+)
 def test_a_vector_store_index_is_not_embedded_again(store):
     model, context = WordEmbedding(), StorageContext.from_defaults(vector_store=store())
     index = VectorStoreIndex(shop(), embed_model=model, storage_context=context)
@@ -99,8 +114,9 @@ def test_documents_are_split_left_unchanged_and_replace_their_old_nodes(tmp_path
     assert (retriever.delete_ref_doc("d"), len(retriever.index)) == (1, 1)
 
 
-def test_a_bundle_s_vector_and_stand_ins_steer_the_dense_leg():
-    retriever = build(mode="dense", similarity_top_k=1)
+@everywhere
+def test_a_bundle_s_vector_and_stand_ins_steer_the_dense_leg(place):
+    retriever = build(**place, mode="dense", similarity_top_k=1)
     oak = WordEmbedding().get_query_embedding("oak dining table")
     stand_ins = QueryBundle("lamp", custom_embedding_strs=["oak", "dining table"])
     assert ids(retriever.retrieve(QueryBundle("lamp", embedding=oak))) == ["oak"]
@@ -109,13 +125,16 @@ def test_a_bundle_s_vector_and_stand_ins_steer_the_dense_leg():
     assert ids(retriever.retrieve(another_model_s)) == ["lamp"]
 
 
-async def test_index_nodes_lead_to_their_objects():
+@everywhere
+async def test_index_nodes_lead_to_their_objects(place):
     nodes = [
         IndexNode(text="about birds", index_id="birds", obj=Fixed(wren=0.5)),
         IndexNode(text="about fish", index_id="fish", obj=node("cod", "cod")),
         IndexNode(text="about dogs", index_id="dogs"),
     ]
-    retriever = HybridRetriever(objects=nodes, object_map={"dogs": Fixed(pug=1)}, embedder=None)
+    retriever = HybridRetriever(
+        **place, objects=nodes, object_map={"dogs": Fixed(pug=1)}, embedder=None
+    )
     for query, id in {"birds": "wren", "fish": "cod", "dogs": "pug"}.items():
         assert ids(retriever.retrieve(query)) == ids(await retriever.aretrieve(query)) == [id]
     assert isinstance(nodes[0].obj, Fixed)
@@ -147,6 +166,23 @@ def test_a_copy_gives_the_same_results(duplicate):
         assert duplicate(retriever).retrieve("lamp") == retriever.retrieve("lamp") != []
 
 
+@everywhere
+async def test_a_parsed_query_reaches_the_core(place):
+    query, retriever = Query.parse("lamp -brass"), build(**place, similarity_top_k=1)
+    store = HybridVectorStore(retriever.index)
+    through_store = VectorStoreIndex.from_vector_store(store, WordEmbedding()).as_retriever(
+        similarity_top_k=1, vector_store_query_mode="hybrid"
+    )
+    assert ids(retriever.retrieve("lamp -brass")) == ["lamp"]
+    for each in retriever, through_store, FusionRetriever([retriever]):
+        assert (
+            ids(each.retrieve(query)) == ids(await each.aretrieve(QueryBundle(query))) == ["bulb"]
+        )
+    engine = RetrieverQueryEngine.from_args(retriever, llm=MockLLM())
+    chat = ContextChatEngine.from_defaults(retriever, llm=MockLLM())
+    assert ids(engine.query(query).source_nodes) == ids(chat.chat(query).source_nodes) == ["bulb"]
+
+
 @pytest.mark.parametrize(
     "options",
     [{"fliters": {}}, {"mode": "fuzzy"}, {"similarity_top_k": -1}, {"filters": {"a": {"$no": 1}}}],
@@ -162,13 +198,3 @@ def test_bad_arguments_fail_before_any_embedding(options):
 def test_settings_cannot_go_with_an_existing_index(setting):
     with pytest.raises(HybridRagError, match=next(iter(setting))):
         HybridRetriever(build().index, **setting)
-
-
-def import_without(package):
-    code = f"import sys; sys.modules[{package!r}] = None; import llama_index_hybrid_rag"
-    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-
-
-def test_it_needs_only_its_own_framework():
-    assert "Error" not in import_without("langchain_core")
-    assert "pip install llama-index-core" in import_without("llama_index")

@@ -1,5 +1,6 @@
 import copy
 import pickle
+from uuid import uuid4
 
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
@@ -8,10 +9,13 @@ from llama_index.core.ingestion import IngestionPipeline
 from llama_index.core.node_parser import TokenTextSplitter
 from llama_index.core.storage.docstore import SimpleDocumentStore
 from llama_index.core.vector_stores import VectorStoreQuery
+from llama_index.vector_stores.qdrant import QdrantVectorStore
+from qdrant_client import QdrantClient
 
 from hybrid_rag import HybridRagError
-from llama_index_hybrid_rag import HybridVectorStore
+from llama_index_hybrid_rag import HybridRetriever, HybridVectorStore
 from tests.llama_index_adapter.parts import WordEmbedding, ids, node, shop, where
+from tests.places import everywhere
 
 MODES = ["default", "sparse", "text_search", "hybrid", "mmr"]
 
@@ -26,16 +30,18 @@ def search(index, query, mode="default", k=9, **options):
     return retriever.retrieve(query)
 
 
-def test_the_default_mode_scores_as_llama_index_s_own_store():
-    ours = search(indexed(), "desk lamp")
+@everywhere
+def test_the_default_mode_scores_as_llama_index_s_own_store(place):
+    ours = search(indexed(**place), "desk lamp")
     theirs = search(VectorStoreIndex(shop(), embed_model=WordEmbedding()), "desk lamp")
     assert [each.node for each in ours] == [each.node for each in theirs]
     assert [each.score for each in ours] == pytest.approx([e.score for e in theirs], abs=1e-5)
 
 
 @pytest.mark.parametrize("mode", MODES)
-async def test_every_mode_keeps_to_every_restriction(mode):
-    index = indexed()
+@everywhere
+async def test_every_mode_keeps_to_every_restriction(place, mode):
+    index = indexed(**place)
     assert ids(search(index, "brass desk lamp", mode, 1)) == ["lamp"]
     assert ids(search(index, "brass desk lamp", mode, 1, filters=where("room", "hall"))) == ["bulb"]
     assert ids(search(index, "oak desk lamp", mode, doc_ids=["tables"])) == ["oak"]
@@ -45,8 +51,9 @@ async def test_every_mode_keeps_to_every_restriction(mode):
     assert (await index.vector_store.aquery(query)).ids == ["bulb"]
 
 
-def test_alpha_is_the_dense_weight():
-    index = indexed()
+@everywhere
+def test_alpha_is_the_dense_weight(place):
+    index = indexed(**place)
     assert ids(search(index, "lamp", "hybrid", alpha=0)) == ids(search(index, "lamp", "sparse"))
     assert ids(search(index, "lamp", "hybrid", alpha=1)) == ids(search(index, "lamp"))
     scores = {
@@ -59,9 +66,10 @@ def test_alpha_is_the_dense_weight():
     assert len(search(index, "lamp", "sparse", sparse_top_k=1)) == 1
 
 
-def test_mmr_trades_a_twin_for_variety():
+@everywhere
+def test_mmr_trades_a_twin_for_variety(place):
     index = indexed(
-        [node("a", "red desk lamp"), node("b", "red desk lamp"), node("c", "tall lamp")]
+        [node("a", "red desk lamp"), node("b", "red desk lamp"), node("c", "tall lamp")], **place
     )
     for threshold, expected in {1: ["a", "b"], 0.3: ["a", "c"], 0: ["a", "c"]}.items():
         options = {"mmr_threshold": threshold}
@@ -76,8 +84,9 @@ def test_what_cannot_be_honoured_is_an_error(options):
         search(indexed(), "lamp", **options)
 
 
-async def test_getting_and_deleting():
-    store = HybridVectorStore()
+@everywhere
+async def test_getting_and_deleting(place):
+    store = HybridVectorStore(**place)
     assert await store.async_add(WordEmbedding()(shop())) == ["lamp", "bulb", "oak", "tea"]
     assert ids(await store.aget_nodes(["oak", "gone", "lamp"])) == ["oak", "lamp"]
     assert ids(store.get_nodes(["oak", "lamp"], where("room", "hall"))) == ["oak"]
@@ -86,7 +95,7 @@ async def test_getting_and_deleting():
     with pytest.raises(HybridRagError, match="filter"):
         store.delete_nodes(filter=where("room", "hall"))
     await store.adelete_nodes(["oak", "lamp"], where("room", "hall"))
-    assert ids(store.get_nodes()) == ["lamp", "bulb", "tea"]
+    assert sorted(ids(store.get_nodes())) == ["bulb", "lamp", "tea"]
     await store.adelete("lights")
     assert ids(store.get_nodes()) == ["tea"]
     await store.aclear()
@@ -96,8 +105,9 @@ async def test_getting_and_deleting():
     assert store.get_nodes() == []
 
 
-def test_an_ingestion_pipeline_upserts():
-    store = HybridVectorStore()
+@everywhere
+def test_an_ingestion_pipeline_upserts(place):
+    store = HybridVectorStore(**place)
     steps = [TokenTextSplitter(chunk_size=60, chunk_overlap=0), WordEmbedding()]
     pipeline = IngestionPipeline(
         transformations=steps, vector_store=store, docstore=SimpleDocumentStore()
@@ -121,6 +131,20 @@ def test_a_storage_context_persists_it(tmp_path, own_folder):
         HybridVectorStore.from_persist_dir(tmp_path / "nowhere")
     with pytest.raises(HybridRagError, match="local folder"):
         store.persist("x.json", MemoryFileSystem())
+
+
+def test_a_qdrant_vector_store_is_copied_or_taken_over():
+    model, arguments = (
+        WordEmbedding(),
+        {"collection_name": "shop", "client": QdrantClient(":memory:")},
+    )
+    nodes = [each.model_copy(update={"id_": str(uuid4())}) for each in shop()]
+    context = StorageContext.from_defaults(vector_store=QdrantVectorStore(**arguments))
+    copied = HybridRetriever(VectorStoreIndex(nodes, storage_context=context, embed_model=model))
+    adopted = VectorStoreIndex.from_vector_store(HybridVectorStore(**arguments, adopt=True), model)
+    assert copied.retrieve("ERR_5021")[0].ranks == {"bm25": 1, "dense": 1}
+    assert [each.node for each in search(adopted, "ERR_5021", "sparse")] == nodes[1:2]
+    assert len(model.texts) == 4
 
 
 def test_a_store_with_an_embedder_embeds_for_itself(tmp_path):
