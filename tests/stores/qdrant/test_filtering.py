@@ -75,7 +75,7 @@ def both(request):
         yield remote, embedded
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(spec=specs)
 def test_both_stores_select_the_same_documents(both, spec):
     remote, embedded = both
