@@ -256,7 +256,8 @@ assert not {"numba", "torch", "onnxruntime", "qdrant_client"} & sys.modules.keys
 saved = hybrid_rag.HybridIndex(sys.argv[1], embedder=None)
 index = hybrid_rag.HybridIndex(embedder=None)
 index.add(saved, vectors=[[1, 0]])
-assert index.search("\\u62a5\\u9500", vector=[1, 0])[0].text == "caf\\xe9 \\u62a5\\u9500 \\U0001f642 \\ud800\\0"
+[hit] = index.search("\\u62a5\\u9500", vector=[1, 0])
+assert hit.text == "caf\\xe9 \\u62a5\\u9500 \\U0001f642 \\ud800\\0"
 """
     locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     done = python(code, tmp_path / "index", TMPDIR=str(temporary), **locale)
@@ -267,6 +268,6 @@ assert index.search("\\u62a5\\u9500", vector=[1, 0])[0].text == "caf\\xe9 \\u62a
 def test_one_folder_opens_many_times(tmp_path):
     first, second = HybridIndex(tmp_path, embedder=None), HybridIndex(tmp_path)
     first.add([Document("oak", id="a")])
-    code = "import sys, hybrid_rag; i = hybrid_rag.HybridIndex(sys.argv[1]); i.add(['oak elm']); i.close()"
+    code = "import sys, hybrid_rag; hybrid_rag.HybridIndex(sys.argv[1]).add(['oak elm'])"
     assert python(code, tmp_path).returncode == 0
     assert [hit.text for hit in second.search("oak")] == ["oak", "oak elm"]
