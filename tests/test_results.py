@@ -9,6 +9,7 @@ from html.parser import HTMLParser
 import pytest
 
 from hybrid_rag import Document, Hits, HybridIndex, HybridRagError, Rerank
+from hybrid_rag.display.tables import Table, cell
 from hybrid_rag.evaluation import compare
 from tests.fakes import Scorer, WordEmbedder, ids
 
@@ -93,12 +94,20 @@ def test_chinese_columns_line_up(index):
     assert column(lines[1], "x") == column(lines[3], "绿色") == column(lines[6], "Red")
 
 
+def test_chinese_breaks_between_characters_but_not_before_a_stop():
+    assert Table([], [], above=cell("X-200 适用于房间。好")).text(width=12).splitlines() == [
+        "X-200 适用于",
+        "房间。好",
+    ]
+    assert Table([], [], above=cell("一二三。")).text(width=6) == "一二\n三。"
+
+
 def test_show_marks_terms_in_a_terminal(index, capsys, monkeypatch):
     for name, value in {"TTY_COMPATIBLE": "1", "TERM": "xterm", "NO_COLOR": ""}.items():
         monkeypatch.setenv(name, value)
     hits = index.search("lamp")
     hits.show()
-    assert "\x1b[30;43mlamp\x1b[0m" in capsys.readouterr().out
+    assert "\x1b[30;103mlamp\x1b[0m" in capsys.readouterr().out
     assert "\x1b" not in str(hits)
 
 

@@ -30,13 +30,17 @@ def _origin(hit: Hit, highlighter: Highlighter) -> Line:
     if isinstance(authors, list):
         more = " et al." * (len(authors) > MOST_AUTHORS)
         authors = "; ".join(map(str, authors[:MOST_AUTHORS])) + more
-    facts = [hit.metadata.get("year"), nearby(hit.source), hit.id != hit.source and nearby(hit.id)]
+    facts = [
+        hit.metadata.get("year"),
+        _nearby(hit.source),
+        hit.id != hit.source and _nearby(hit.id),
+    ]
     rest = " · ".join(shortened(str(fact), LONGEST_LINE) for fact in facts if fact)
     names = marked(highlighter.marked(shortened(str(authors), LONGEST_LINE)), "dim")
     return [*names, (" · " * bool(names) + rest, "dim")]
 
 
-def nearby(path: str | None) -> str:
+def _nearby(path: str | None) -> str:
     """A path in or beside the working folder, as seen from there."""
     whole, here = Path(path or ""), Path.cwd()
     if whole.is_absolute() and whole.is_relative_to(here):

@@ -38,7 +38,7 @@ def worth_marking(weights: Mapping[str, float]) -> dict[str, float]:
 
 def marks(text: str, terms: Iterable[str], analyze: Analyze) -> list[Span]:
     """Where the terms stand, in order. Spans that touch are joined."""
-    wanted, spans = set(terms), []
+    wanted, spans = set(terms), list[Span]()
     for clause in _CLAUSE.finditer(text) if wanted else ():
         if present := wanted.intersection(analyze(clause[0])):
             atoms = [atom.span() for atom in _ATOM.finditer(text, *clause.span())]

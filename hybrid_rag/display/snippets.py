@@ -100,10 +100,6 @@ class Highlighter:
 
 def _spellings(text: str) -> list[str]:
     text = text.casefold()
-    words = regex.findall(r"[\w--\p{Han}]+", text, flags=regex.V1)
-    return words + [
-        run[i : i + n]
-        for run in regex.findall(r"\p{Han}+", text)
-        for n in range(1, 5)
-        for i in range(len(run))
-    ]
+    runs = regex.findall(r"\p{Han}+", text)
+    parts = [run[i : i + n] for run in runs for n in range(1, 5) for i in range(len(run))]
+    return [*regex.findall(r"[^\W\p{Han}]+", text), *parts]

@@ -17,7 +17,7 @@ Cell = Sequence[Line]
 
 # In a browser and in a terminal. No colour is opaque, so that they suit light and dark themes.
 STYLES = {
-    "mark": ("background:rgba(255,190,0,.35);color:inherit;padding:0", "black on yellow"),
+    "mark": ("background:rgba(255,190,0,.35);color:inherit;padding:0", "black on bright_yellow"),
     "strong": ("font-weight:600", "bold"),
     "dim": ("opacity:.7", "dim"),
     "up": ("background:rgba(40,180,90,.3);padding:0 .25em", "green"),
@@ -33,8 +33,28 @@ def cell(text: str, style: str = "") -> Cell:
     return [[(text, style)]]
 
 
+class Tabular(ABC):
+    """Shows as its table, in a notebook and when printed."""
+
+    @abstractmethod
+    def table(self) -> "Table": ...
+
+    def show(self) -> None:
+        """Print it with colours and marks, where the terminal has them."""
+        print(self.table().text(styled=True))
+
+    def __str__(self) -> str:
+        return self.table().text()
+
+    def _repr_html_(self) -> str:
+        return self.table().html()
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+
 @dataclass(frozen=True)
-class Table:
+class Table(Tabular):
     """The columns at the places in `prose` are aligned left and wrap; the others hold numbers."""
 
     header: Sequence[str]
@@ -64,19 +84,23 @@ class Table:
         )
 
     def __rich__(self) -> "RenderableType":
-        from rich import box, console, table
+        from rich import console, table
+
+        from hybrid_rag.display.wrapping import RULE
 
         tall = any(len(each) > 1 for cells in self.rows for each in cells)
-        grid = table.Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0, leading=int(tall))
+        grid = table.Table(box=RULE, show_edge=False, padding=(0, 1, 0, 0), leading=int(tall))
         for i, name in enumerate(self.header):
             prose = i in self.prose
-            heading, side = _rich(cell(name)), ("left" if prose else "right")
-            grid.add_column(heading, justify=side, overflow="fold", no_wrap=not prose)  # type: ignore[arg-type]
-        grid.padding = (0, 1, 0, 0)
+            grid.add_column(
+                _rich(cell(name)),
+                justify="left" if prose else "right",
+                overflow="fold",
+                no_wrap=not prose,
+            )
         for cells in self.rows:
             grid.add_row(*map(_rich, cells))
-        parts = [_rich(self.above), grid if self.rows else None, _rich(self.below)]
-        return console.Group(*filter(None, parts))
+        return console.Group(_rich(self.above), *[grid] * bool(self.rows), _rich(self.below))
 
     def text(self, *, width: int | None = None, styled: bool = False) -> str:
         """Wrapped to `width`, or else to the terminal's. `styled` allows it colours."""
@@ -88,25 +112,8 @@ class Table:
             console.print(self)
         return "\n".join(row.rstrip() for row in drawn.get().splitlines())
 
-
-class Tabular(ABC):
-    """Shows as its table, in a notebook and when printed."""
-
-    @abstractmethod
-    def table(self) -> Table: ...
-
-    def show(self) -> None:
-        """Print it with colours and marks, where the terminal has them."""
-        print(self.table().text(styled=True))
-
-    def __str__(self) -> str:
-        return self.table().text()
-
-    def _repr_html_(self) -> str:
-        return self.table().html()
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
+    def table(self) -> "Table":
+        return self
 
 
 def _html(lines: Cell) -> str:
@@ -121,7 +128,9 @@ def _html(lines: Cell) -> str:
 def _rich(lines: Cell) -> Any:
     from rich.text import Text
 
+    from hybrid_rag.display.wrapping import Wrapped
+
     def drawn(text: str, styles: str) -> tuple[str, str]:
         return visible(text), " ".join(STYLES[name][1] for name in styles.split())
 
-    return Text("\n").join(Text.assemble(*(drawn(*part) for part in line)) for line in lines)
+    return Wrapped([Text.assemble(*(drawn(*part) for part in line)) for line in lines])

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import zip_longest
+from pathlib import PurePath
 from typing import Any
 
 from hybrid_rag.arguments import listed, strings
-from hybrid_rag.display.hits import described, nearby
+from hybrid_rag.display.hits import described
 from hybrid_rag.display.optional import frame
 from hybrid_rag.display.tables import Cell, Table, Tabular, cell
 from hybrid_rag.display.terminal import shortened
@@ -45,7 +46,8 @@ class Comparison(Tabular):
         if hit is None:
             return cell("-", "dim")
         name = shortened(hit.title or hit.text, 60)
-        facts = f"{described(hit.score)} · {shortened(nearby(hit.id), 40)}"
+        id = PurePath(hit.id).name if hit.id == hit.source else hit.id
+        facts = f"{described(hit.score)} · {shortened(id, 40)}"
         tick = [("✓", "up"), (" ", "")] if hit.id in self.relevant else []
         return [[*tick, (name, "")], [(facts, "dim")]]
 

@@ -45,7 +45,8 @@ def test_marks_fall_on_the_original_characters(query, text, expected):
 
 
 def test_a_term_for_one_field():
-    assert marked(snippet(Query.parse("title:lamp"), Document("lamps", title="Lamp"))) == ["lamps"]
+    hit = Hit(Document("a Lamp"), 1.0, {"bm25": {"terms": {"title:lamp": 1.0}}})
+    assert marked(Hits([hit]).snippets()[0]) == ["Lamp"]
 
 
 def test_synonyms_and_a_users_own_analyzer():
