@@ -13,6 +13,7 @@ from hybrid_rag import (
     MustContain,
     PerSource,
     Prior,
+    Request,
     Rewrite,
     SortKeywords,
 )
@@ -69,6 +70,11 @@ def test_both_stores_agree_within_the_filter(indexes, name):
         assert name in ours[0].trace
         assert "theirs" not in ids(ours)
         assert "secret" not in repr([hit.trace for hit in ours + theirs])
+
+
+def test_the_trace_holds_when_the_legs_return_only_some(indexes, name):
+    [ranking] = LEVERS[name](indexes[0]).run([Request("printer", depth=2)])
+    assert [hit.id for hit in ranking if name in hit.trace] == list(ranking.scores) != []
 
 
 def test_nothing_to_find(indexes, name):

@@ -12,7 +12,7 @@ from hybrid_rag.arguments import number, strings, whole_number
 from hybrid_rag.documents import Document
 from hybrid_rag.errors import InputError, InputTypeError, ModelError
 from hybrid_rag.postprocessors.prior import scaled
-from hybrid_rag.rankings import Evidence, Ranking, Request
+from hybrid_rag.rankings import Evidence, Notes, Ranking, Request
 from hybrid_rag.retrievers.nesting import Search, require_requests, require_search, searched
 from hybrid_rag.stages import MAX_QUERY_CHARACTERS, Stage
 
@@ -111,6 +111,8 @@ class Rewrite(Stage[Request, Ranking]):
         rewrites.exact = own.evidence.exact
         for id in rewrites.exact & scores.keys():
             scores[id] += 1 + self.weight
+        for step in own.lineage:
+            _keep_notes_to_its_own(step)
         return own.rescored("rewrite", scores, rewrites)
 
     def __repr__(self) -> str:
@@ -136,6 +138,12 @@ class _Rewrites(Evidence):
             id: {"ranks": {text: r.ranks.get(id) for text, r in self.rankings.items()}, **error}
             for id in ids
         }
+
+
+def _keep_notes_to_its_own(step: Ranking) -> None:
+    """The trace will ask it about hits that only a rewrite found, which it never saw."""
+    if isinstance(notes := step.evidence, Notes):
+        step.evidence = replace(notes, note=lambda id: notes.note(id) if id in step.scores else {})
 
 
 def _asker(model: Any) -> tuple[Callable[[str], Any], str]:

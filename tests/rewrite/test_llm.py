@@ -6,7 +6,7 @@ from langchain_core.messages import AIMessage
 from llama_index.core.llms import MockLLM
 from pytest import approx
 
-from hybrid_rag import Document, HybridRagError, Query, Ranking, Rerank, Rewrite, Stage
+from hybrid_rag import Document, HybridRagError, Query, Ranking, Request, Rerank, Rewrite, Stage
 from tests.fakes import Scorer, WordEmbedder, ids
 from tests.toolkit import indexed, scores
 
@@ -88,6 +88,12 @@ def test_the_users_query_rules_what_follows():
     scorer.function = lambda query, passage: "5021" in passage
     assert ids((chain >> Rerank(scorer, blend=0.9)).search("disk")) == ["a", "b"]
     assert {query for query, _ in scorer.pairs} == {"disk"}
+
+
+def test_a_hit_that_only_a_rewrite_finds_has_a_trace():
+    index = indexed(WordEmbedder(), a="apple", b="pear")
+    [ranking] = Rewrite(index.pipeline(), lambda query: "pear").run([Request("apple", depth=1)])
+    assert [hit.trace["fusion"]["rank"] for hit in ranking] == [1, None]
 
 
 def test_calls_can_overlap():
