@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from hybrid_rag import filters, settings
 from hybrid_rag.analysis import Analyzer
+from hybrid_rag.analysis.schema import Schema
 from hybrid_rag.arguments import DEFAULT, strings
 from hybrid_rag.copying import copy
 from hybrid_rag.documents import Document
@@ -44,7 +45,8 @@ class HybridIndex(Searchable):
     Opens or creates the folder `path`; without one, the index lasts as long as the object.
     Settings are stored, so `HybridIndex(path)` reopens it as it was built. `embedder` is a model's
     name or folder, an `Embedder`, any object with `embed_documents` and `embed_query`, or None for
-    BM25 alone. Models load when first needed. Threads and processes may share an index.
+    BM25 alone. `fields` gives the weights of metadata keys to search besides the title and text.
+    Models load when first needed. Threads and processes may share an index.
     """
 
     def __init__(
@@ -53,6 +55,7 @@ class HybridIndex(Searchable):
         *,
         embedder: Any = DEFAULT,
         analyzer: Analyze | None = None,
+        fields: Mapping[str, float] | None = None,
         k1: float | None = None,
         b: float | None = None,
         title_weight: float | None = None,
@@ -62,7 +65,9 @@ class HybridIndex(Searchable):
         self.path = None if path is None else _folder(path)
         database = Database(self.path, read_only)
         bm25 = {"k1": k1, "b": b, "title_weight": title_weight}
-        given = settings.given(embedder, analyzer=analyzer, vector_index=vector_index, **bm25)
+        given = settings.given(
+            embedder, analyzer=analyzer, fields=fields, vector_index=vector_index, **bm25
+        )
         make_store = partial(EmbeddedStore, database)
         try:
             retried(lambda: self._open(make_store, database.settings(), given, database.read_only))
@@ -78,6 +83,7 @@ class HybridIndex(Searchable):
         *,
         embedder: Any = DEFAULT,
         analyzer: Analyze | None = None,
+        fields: Mapping[str, float] | None = None,
         k1: float | None = None,
         b: float | None = None,
         title_weight: float | None = None,
@@ -100,7 +106,8 @@ class HybridIndex(Searchable):
             raise InputError("adopt and reanalyze write to the collection: leave out read_only.")
         self = cls.__new__(cls)
         self.path = None
-        given = settings.given(embedder, analyzer=analyzer, k1=k1, b=b, title_weight=title_weight)
+        bm25 = {"k1": k1, "b": b, "title_weight": title_weight}
+        given = settings.given(embedder, analyzer=analyzer, fields=fields, **bm25)
         probe = partial(settings.probed_embedder, embedder) if adopt else None
         with opened(client_or_url, collection, read_only, probe, **options) as remote:
             state = remote.state()
@@ -113,14 +120,14 @@ class HybridIndex(Searchable):
 
     def _open(
         self,
-        make_store: Callable[[Analyze, str | None], Store],
+        make_store: Callable[[Schema, str | None], Store],
         stored: Mapping[str, Any],
         given: Mapping[str, Any],
         read_only: bool,
     ) -> None:
         self._make_store, self._given = make_store, given
         chosen = settings.resolve(stored, **given)
-        self.store = make_store(chosen.analyzer, chosen.fingerprint)
+        self.store = make_store(chosen.schema, chosen.fingerprint)
         vectorizer = chosen.vectorizer
 
         def unchanged(snapshot: Snapshot) -> None:
@@ -306,6 +313,7 @@ class HybridIndex(Searchable):
             "embedder": snapshot.embedder and snapshot.embedder["name"],
             "dimensions": snapshot.dimensions,
             "language": arguments.get("language"),
+            "fields": dict(self.store.schema.fields),
             **vars(self.bm25.parameters),
             **self._pipelines.defaults,
         }
@@ -320,7 +328,7 @@ class HybridIndex(Searchable):
             raise InputTypeError(f"target must be a HybridIndex, not a {type(target).__name__}.")
         ours = self.store.settings() | {"embedder": self._embedder_record()}
         if not (target.store.snapshot().dimensions or len(target)):
-            names = ours.keys() & {"analyzer", "bm25", "defaults", "embedder"}
+            names = ours.keys() & {"analyzer", "fields", "bm25", "defaults", "embedder"}
             target.store.commit(Change(settings={name: ours[name] for name in names}))
             given = {**self._given, **target._given}
             target._open(target._make_store, target.store.settings(), given, read_only=False)
@@ -357,7 +365,7 @@ class HybridIndex(Searchable):
         """On Qdrant, update the stored BM25 weights while searches go on; return how many changed.
 
         It also indexes what a framework has added to an adopted collection. `full` redoes every
-        point. An embedded index is never stale.
+        point. An embedded index is never stale: there it waits for the vector index to be built.
         """
         return self.store.refresh(full)
 

@@ -211,6 +211,9 @@ class Ranking:
             for id, trace in zip(ids, traces, strict=True):
                 place = {"rank": ranking.ranks.get(id), "score": ranking.scores.get(id)}
                 trace[name] = {**place, **notes.get(id, {})}
+        if demands := getattr(self.request.query, "demands", None):  # a parsed query's
+            for trace in traces:
+                trace[name]["required"] = demands
         return [Hit(d, self.scores[d.id], t) for d, t in zip(documents, traces, strict=True)]
 
     def __iter__(self) -> Iterator[Hit]:

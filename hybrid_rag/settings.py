@@ -10,6 +10,7 @@ from typing import Any
 
 from hybrid_rag.analysis import Analyzer
 from hybrid_rag.analysis.chinese import segmenter_fingerprint
+from hybrid_rag.analysis.schema import Schema, checked_fields
 from hybrid_rag.arguments import DEFAULT
 from hybrid_rag.errors import InputTypeError, SettingsError
 from hybrid_rag.lexical.formula import BM25Parameters
@@ -22,7 +23,7 @@ ANALYSIS_VERSION = 1  # raise it when any text's terms change, so that saved pos
 
 @dataclass(frozen=True)
 class Settings:
-    analyzer: Analyze
+    schema: Schema
     parameters: BM25Parameters
     vectorizer: Vectorizer | None
     fingerprint: str | None  # of everything that decides a text's terms
@@ -39,6 +40,7 @@ def resolve(
     stored: Mapping[str, Any],
     embedder: Any = DEFAULT,
     analyzer: Analyze | None = None,
+    fields: Mapping[str, float] | None = None,
     vector_index: VectorIndex | None = None,
     **bm25: float,
 ) -> Settings:
@@ -47,6 +49,9 @@ def resolve(
     analyzer = _stored_analyzer(stored.get("analyzer")) if analyzer is None else analyzer
     described = _describe(analyzer)
     wanted: dict[str, Any] = {"bm25": asdict(parameters), "analyzer": described}
+    if fields is not None:
+        wanted["fields"] = checked_fields(fields)
+    schema = Schema(analyzer, wanted.get("fields", stored.get("fields", {})))
     if vector_index is not None:
         if not isinstance(vector_index, VectorIndex):
             raise InputTypeError(f"vector_index must be a VectorIndex, not {vector_index!r}.")
@@ -63,7 +68,7 @@ def resolve(
         wanted["embedder"] = vectorizer and vectorizer.record
 
     changes = {key: value for key, value in wanted.items() if stored.get(key, DEFAULT) != value}
-    return Settings(analyzer, parameters, vectorizer, _fingerprint(described), changes)
+    return Settings(schema, parameters, vectorizer, _fingerprint(described, schema), changes)
 
 
 def require_same_analyzer(stored: Mapping[str, Any], analyzer: Analyze | None) -> None:
@@ -107,12 +112,12 @@ def _describe(analyzer: Analyze) -> dict[str, Any]:
     return {"arguments": None, "segmenter": None, "function": name}
 
 
-def _fingerprint(described: Mapping[str, Any]) -> str | None:
+def _fingerprint(described: Mapping[str, Any], schema: Schema) -> str | None:
     """None for a user's function: nothing would show that it had been edited."""
     if described["function"]:
         return None
-    libraries = _library_versions()
-    return hashlib.sha256(json.dumps([described, libraries, ANALYSIS_VERSION]).encode()).hexdigest()
+    parts = [described, schema.names, _library_versions(), ANALYSIS_VERSION]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
 @cache

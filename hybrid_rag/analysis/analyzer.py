@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from hybrid_rag.analysis import scripts
 from hybrid_rag.analysis.chinese import Chinese, read_dictionary
@@ -16,6 +16,8 @@ from hybrid_rag.analysis.stopwords import ENGLISH
 from hybrid_rag.analysis.words import Words, snowball_language
 from hybrid_rag.arguments import DEFAULT, Default, listed, strings
 from hybrid_rag.errors import InputTypeError
+
+Value = TypeVar("Value")
 
 _PAUSE = "，"  # folding leaves none of these in a text
 
@@ -59,11 +61,11 @@ class Analyzer:
         self._chinese = Chinese(taught, segmenter)
         self._words = Words(self.language, self.stopwords)
         self._stopped = {word for word in self.stopwords if not word.isascii()}  # such as 的
-        self._chunks, self._atoms = _Memo(self._chunk_terms), _Memo(self._chunk_atoms)
+        self._chunks, self._atoms = Memo(self.chunk_terms), Memo(self._chunk_atoms)
         sought = [
             (word, word.casefold())
             for word in self.words
-            if word not in taught and word.casefold() not in self._chunk_terms(word)
+            if word not in taught and word.casefold() not in self.chunk_terms(word)
         ]
         # A group is one more term, so the word that was typed counts above its synonyms.
         heads = Counter(group[0].casefold() for group in self.synonyms if group)
@@ -75,11 +77,15 @@ class Analyzer:
     def __call__(self, text: str) -> list[str]:
         if not isinstance(text, str):
             raise InputTypeError(f"An analyzer takes a string, not a {type(text).__name__}.")
-        text = fold(text)
-        terms = list(chain.from_iterable(map(self._chunks.__getitem__, text.split())))
-        return terms + self._phrases.terms(text)
+        chunks, phrases = self.chunks(text)
+        return [*chain.from_iterable(map(self._chunks.__getitem__, chunks)), *phrases]
 
-    def _chunk_terms(self, chunk: str) -> list[str]:
+    def chunks(self, text: str) -> tuple[list[str], list[str]]:
+        """The parts of a text that `chunk_terms` reads one by one, and the terms that span them."""
+        text = fold(text)
+        return text.split(), self._phrases.terms(text)
+
+    def chunk_terms(self, chunk: str) -> list[str]:
         if chunk.isascii() and (word := chunk.strip(".,;:()")).isalpha():
             return self._words.terms(word)
         terms: list[str] = []
@@ -147,16 +153,16 @@ class Analyzer:
         return f"<Analyzer language={self.language!r}, {counts}>"
 
 
-class _Memo(dict[str, list[str]]):
+class Memo(dict[str, Value]):
     """The terms of each chunk between spaces: most chunks recur, so most are analysed once."""
 
-    def __init__(self, analyze: Callable[[str], list[str]]) -> None:
-        self._analyze = analyze
+    def __init__(self, analyze: Callable[[str], Value], size: int = 200_000) -> None:
+        self._analyze, self._size = analyze, size
 
-    def __missing__(self, chunk: str) -> list[str]:
+    def __missing__(self, chunk: str) -> Value:
         terms = self._analyze(chunk)
         if len(chunk) <= (40 if chunk.isascii() else 12):
-            if len(self) >= 200_000:
+            if len(self) >= self._size:
                 self.clear()
             self[chunk] = terms
         return terms

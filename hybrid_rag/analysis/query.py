@@ -46,6 +46,11 @@ class Query(str):
         """
         return cls(text)
 
+    @property
+    def demands(self) -> str:
+        """The constraint, spelt out; empty if there is none."""
+        return "" if self.constraint is None else _spelt(self.constraint, outermost=True)
+
     def __reduce__(self) -> tuple[type[Self], tuple[str]]:
         return type(self), (self.source,)
 
@@ -98,6 +103,15 @@ def _group_condition(group: Group) -> Filter:
     if optional and not any(clause.sign == "+" for clause in group.clauses):
         signed.append(_joined(Or, optional))
     return _joined(And, signed)
+
+
+def _spelt(filter: Filter, outermost: bool = False) -> str:
+    if isinstance(filter, Not):
+        return f"NOT {_spelt(filter.part)}"
+    if isinstance(filter, And | Or):
+        joined = f" {type(filter).__name__.upper()} ".join(map(_spelt, filter.parts))
+        return joined if outermost else f"({joined})"
+    return str(filter)
 
 
 def _joined(kind: type[And] | type[Or], parts: list[Filter]) -> Filter:

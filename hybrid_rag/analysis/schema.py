@@ -49,6 +49,10 @@ class Mention(Condition):
     quoted: bool = False
     edits: int = 0  # how many typos a word may have
 
+    def __str__(self) -> str:
+        text = f'"{self.text}"' if self.quoted else self.text
+        return f"{self.key}:" * bool(self.key) + text + f"~{self.edits}" * bool(self.edits)
+
     def passes(self, document: Document, stores: Iterable[Any] = ()) -> bool:
         schemas = [store.schema for store in stores if hasattr(store, "schema")]
         if not schemas:  # a document from outside any index

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from hybrid_rag.files import replacing
-from hybrid_rag.lexical.postings import Postings, Vocabulary
+from hybrid_rag.lexical.numbering import Vocabulary
+from hybrid_rag.lexical.postings import Postings
 from hybrid_rag.lexical.segment import Segment
 
 logger = logging.getLogger(__name__)

@@ -1,22 +1,16 @@
 """The inverted index as of one commit: a few segments, and exact statistics of the live rows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hybrid_rag.lexical.numbering import Vocabulary
 from hybrid_rag.lexical.segment import Analyzed, Mask, Segment, build, merge
 
 GROWTH = 4  # each segment is this many times the size of the next, so there are few
-
-
-class Vocabulary(dict[str, int]):
-    """Numbers terms as they come. It only grows, so every later state can share it."""
-
-    def __missing__(self, term: str) -> int:
-        number = self[term] = len(self)
-        return number
 
 
 @dataclass(frozen=True)
@@ -46,7 +40,7 @@ class Postings:
             if retired[i] > len(segment.lengths) // GROWTH:
                 segments[i], retired[i] = merge([segment], live), 0
         if len(live) > known:
-            segments.append(build(known, len(live), analyzed, self.vocabulary, len(lengths)))
+            segments.append(build(known, len(live), analyzed, len(lengths)))
             retired.append(0)
             lengths += segments[-1].lengths.sum(axis=0, dtype=np.int64)
         start = _merge_from(segments)
@@ -55,15 +49,17 @@ class Postings:
         documents, totals = int(np.count_nonzero(live)), tuple(lengths.tolist())
         return Postings(self.vocabulary, tuple(segments), tuple(retired), live, documents, totals)
 
-    def holders(self, term: str, column: int | None) -> Iterator[NDArray[np.int64]]:
-        """By segment, the rows that have the term in this column or in any, retired ones too."""
-        number = self.vocabulary.get(term, -1)
-        for segment in self.segments:
+    def holders(self, terms: Iterable[str], column: int | None) -> Mask:
+        """The rows that have one of the terms, in this column or in any; retired ones too."""
+        mask = np.zeros_like(self.live)
+        for term, segment in product(terms, self.segments):
+            number = self.vocabulary.get(term, -1)
             at = int(np.searchsorted(segment.terms, number))
             if number in segment.terms[at : at + 1]:
                 span = slice(*segment.offsets[at : at + 2])
-                rows = segment.rows[span].astype(np.int64) + segment.first
-                yield rows if column is None else rows[segment.counts[span, column] > 0]
+                there = slice(None) if column is None else segment.counts[span, column] > 0
+                segment.part(mask)[segment.rows[span][there]] = True
+        return mask
 
     def merged(self) -> "Postings":
         if len(self.segments) <= 1 and not any(self.retired):

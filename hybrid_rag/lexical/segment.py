@@ -1,7 +1,6 @@
 """Immutable postings for a range of rows."""
 
-from array import array
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Mask = NDArray[np.bool_]
-Analyzed = tuple[int, *tuple[Sequence[str], ...]]  # a row, and its terms in each column
+Analyzed = tuple[int, Sequence[bytes]]  # a row, and its terms' packed numbers in each column
 
 
 @dataclass(frozen=True)
@@ -31,15 +30,13 @@ class Segment:
         return mask[self.first : self.end]
 
 
-def build(
-    first: int, end: int, analyzed: Iterable[Analyzed], numbers: Mapping[str, int], width: int
-) -> Segment:
-    """A segment for the rows from `first` to `end`. `numbers` must number any term asked of it."""
-    lengths, tokens = np.zeros((end - first, width), np.uint32), array("I")
-    for row, *columns in analyzed:
-        lengths[row - first] = [*map(len, columns)]
-        for terms in columns:
-            tokens.fromlist([*map(numbers.__getitem__, terms)])
+def build(first: int, end: int, analyzed: Iterable[Analyzed], width: int) -> Segment:
+    """A segment for the rows from `first` to `end`, with `width` columns."""
+    cells = [b""] * ((end - first) * width)
+    for row, columns in analyzed:
+        cells[(row - first) * width : (row - first + 1) * width] = columns
+    lengths = np.array([*map(len, cells)], np.uint32).reshape(-1, width) // 4
+    tokens = b"".join(cells)
     # One sortable key per token: its term, then its row, then its column.
     bits = (width - 1).bit_length()
     places = np.arange(len(lengths))[:, None] << bits | np.arange(width)

@@ -8,6 +8,8 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from hybrid_rag.analysis.schema import Analyze as Analyze
+from hybrid_rag.analysis.schema import Schema
 from hybrid_rag.documents import Document
 from hybrid_rag.errors import InputError, SnapshotExpiredError
 from hybrid_rag.filters import Filter
@@ -15,7 +17,6 @@ from hybrid_rag.lexical.formula import BM25Parameters
 from hybrid_rag.rankings import Vector
 from hybrid_rag.vectors import Embedding
 
-Analyze = Callable[[str], Sequence[str]]
 Result = TypeVar("Result")
 
 
@@ -55,6 +56,7 @@ class Snapshot(Protocol):
 
     embedder: Mapping[str, Any] | None  # the record of what made its vectors
     dimensions: int | None
+    schema: Schema
 
     def count(self, filter: Filter | None = None) -> int: ...
 
@@ -68,6 +70,9 @@ class Snapshot(Protocol):
     def search_terms(
         self, terms: Mapping[str, float], parameters: BM25Parameters
     ) -> TermSearch: ...
+
+    def vocabulary(self) -> Sequence[str]:
+        """Every term that a document has, and maybe some that one had."""
 
     def search_vector(self, vector: Vector) -> VectorSearch: ...
 
@@ -84,7 +89,8 @@ class Change:
 
 
 class Store(Protocol):
-    analyzer: Analyze
+    schema: Schema
+    analyzer: Analyze  # the schema's
     remote: bool
 
     def settings(self) -> dict[str, Any]:

@@ -156,3 +156,31 @@ def test_any_text_gives_the_same_clean_terms_each_time(text):
     terms = analyzer(text)
     assert all(term and term.encode() for term in terms)
     assert analyzer(f"{text} {text}") == terms * 2
+
+
+@pytest.mark.parametrize("query", ["手机", "移动电话", "Mobile-Phones"])
+def test_synonyms_span_words_and_languages(query):
+    analyzer = Analyzer(synonyms=[["手机", "移动电话", "mobile phone"]])
+    texts = {"手机": "新手機", "移动电话": "新移动电话", "Mobile-Phones": "a new mobile phone"}
+    found = ids(keywords(analyzer, **texts).search(query))
+    assert (found[0], set(found)) == (query, set(texts))
+    assert "=手机" not in analyzer("phone mobile")
+
+
+@pytest.mark.parametrize("rare", ["automobile", "motor car unit", "汽车"])
+def test_a_rare_synonym_stays_below_the_word_typed(rare):
+    analyzer = Analyzer(synonyms=[["sedan", "automobile", "motor car", "motor car unit", "汽车"]])
+    texts = {f"b{i}": f"red sedan {i}" for i in range(30)}
+    assert ids(keywords(analyzer, a=f"red {rare}", **texts).search("sedan", 99))[30:] == ["a"]
+    assert analyzer(rare).count("=sedan") == 1
+
+
+def test_groups_that_share_a_word_stay_apart():
+    analyzer = Analyzer(synonyms=[["bank", "shore"], ["bank", "lender"]])
+    index = keywords(analyzer, a="shore", b="lender")
+    assert (ids(index.search("shore")), ids(index.search("bank"))) == (["a"], ["a", "b"])
+
+
+def test_a_synonym_in_capitals_is_not_the_stop_word():
+    index = keywords(Analyzer(synonyms=[["IT", "information technology"]]), a="IT desk", b="It is")
+    assert ids(index.search("information technology")) == ["a"]

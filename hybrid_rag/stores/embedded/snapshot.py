@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hybrid_rag import filters
+from hybrid_rag.analysis.schema import Mention, Schema, bare
 from hybrid_rag.documents import Document
 from hybrid_rag.errors import InputError, SnapshotExpiredError
 from hybrid_rag.filters import Condition, Filter
@@ -34,6 +35,7 @@ class Shared:
     """What all of a store's snapshots use. Each part is filled when first needed."""
 
     database: Database
+    schema: Schema
     catalog: Catalog = field(default_factory=Catalog)
     columns: dict[str, Column] = field(default_factory=dict)
     column_lock: Lock = field(default_factory=Lock)
@@ -50,7 +52,7 @@ class EmbeddedSnapshot:
         self.embedder: Mapping[str, Any] | None = settings.get("embedder")
         self.dimensions: int | None = settings.get("dimensions")
         self.vector_index = VectorIndex(**settings.get("vector_index", {}))
-        self._shared, self._database = shared, shared.database
+        self._shared, self._database, self.schema = shared, shared.database, shared.schema
         self._masks: dict[Filter, Mask] = {}
         self._vocabulary: list[str] | None = None
 
@@ -68,10 +70,9 @@ class EmbeddedSnapshot:
         return {names[row]: each for row, each in self._database.embeddings(self.present(ids))}
 
     def search_terms(self, terms: Mapping[str, float], parameters: BM25Parameters) -> "Terms":
-        columns = 1.0, parameters.title_weight
-        return Terms(
-            self, Scorer(self.postings, [*terms], [*terms.values()], parameters, columns, {})
-        )
+        columns, scopes = self.schema.weights(parameters.title_weight), self.schema.scopes(terms)
+        words, times = [*map(bare, terms)] if scopes else [*terms], [*terms.values()]
+        return Terms(self, Scorer(self.postings, words, times, parameters, columns, scopes))
 
     def vocabulary(self) -> list[str]:
         if self._vocabulary is None:
@@ -113,6 +114,8 @@ class EmbeddedSnapshot:
         return mask
 
     def _test(self, condition: Condition) -> Mask:
+        if isinstance(condition, Mention):
+            return self._mentioning(condition)
         size = len(self.live)
         if (
             condition.key in filters.FIELDS
@@ -131,6 +134,20 @@ class EmbeddedSnapshot:
             return mask
         with self._shared.column_lock:
             return self._column(condition.key).mask(condition, size)
+
+    def _mentioning(self, mention: Mention) -> Mask:
+        """The postings choose the rows, and only for a phrase are those read."""
+        schema, column = self.schema, self.schema.column(mention.key)
+        terms, atoms = schema.pattern(mention)
+        mask = self.live & bool(terms or atoms)
+        for term in terms:
+            mask &= self.postings.holders([term], column)
+        if mention.edits:
+            near = schema.spellings(mention, self.vocabulary())
+            mask |= self.live & self.postings.holders(near, column)
+        for row, document in self._read(np.flatnonzero(mask).tolist() if atoms else []):
+            mask[row] = schema.has_phrase(mention, document)
+        return mask
 
     def _column(self, key: str) -> Column:
         columns = self._shared.columns

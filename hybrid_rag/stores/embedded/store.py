@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from hybrid_rag.analysis.schema import Schema
 from hybrid_rag.documents import Document
 from hybrid_rag.errors import StorageError
 from hybrid_rag.lexical import checkpoint
+from hybrid_rag.lexical.numbering import Numbering, Vocabulary
 from hybrid_rag.lexical.postings import Postings
 from hybrid_rag.lexical.segment import Analyzed, Mask
 from hybrid_rag.progress import in_batches
-from hybrid_rag.stores.contract import Analyze, Change, new_dimensions, retried
+from hybrid_rag.stores.contract import Change, new_dimensions, retried
 from hybrid_rag.stores.embedded import records
 from hybrid_rag.stores.embedded.catalog import Catalog
 from hybrid_rag.stores.embedded.database import Commit, Database
@@ -29,12 +31,14 @@ _ROWS_PER_SEGMENT = 20_000  # bounds the memory that catching up needs
 
 
 class EmbeddedStore:
-    """`fingerprint` identifies the analyzer in saved postings. Without one, none are saved."""
+    """`fingerprint` identifies the schema in saved postings. Without one, none are saved."""
 
     remote = False
 
-    def __init__(self, database: Database, analyzer: Analyze, fingerprint: str | None) -> None:
-        self.database, self.analyzer, self._fingerprint = database, analyzer, fingerprint
+    def __init__(self, database: Database, schema: Schema, fingerprint: str | None) -> None:
+        self.database, self.schema, self._fingerprint = database, schema, fingerprint
+        self.analyzer = schema.analyzer
+        self._numbering: Numbering | None = None
         self._file = database.folder / POSTINGS_FILE if database.folder and fingerprint else None
         self._shared = self._start_afresh()
         self._current: EmbeddedSnapshot | None = None
@@ -43,11 +47,11 @@ class EmbeddedStore:
         self._committing: int | None = None  # the process with a commit yet to be acknowledged
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return EmbeddedStore, (self.database, self.analyzer, self._fingerprint)
+        return EmbeddedStore, (self.database, self.schema, self._fingerprint)
 
     def _start_afresh(self) -> Shared:
         self.database.catalog = Catalog()
-        return Shared(self.database, self.database.catalog)
+        return Shared(self.database, self.schema, self.database.catalog)
 
     def settings(self) -> dict[str, Any]:
         return self.database.settings()
@@ -96,14 +100,19 @@ class EmbeddedStore:
             range(len(postings.live), len(live)), _ROWS_PER_SEGMENT, "Analysing"
         ):
             added = np.flatnonzero(live[rows[0] : rows[-1] + 1]) + rows[0]
-            postings = postings.advanced(live[: rows[-1] + 1], self._analyzed(added.tolist()))
+            analyzed = self._analyzed(added.tolist(), postings.vocabulary)
+            postings = postings.advanced(live[: rows[-1] + 1], analyzed)
+        if self._committing is None:  # else the write may have more commits to come
+            self._numbering = None
         # Commits that only retire rows.
         return postings if postings.live.base is live else postings.advanced(live, ())
 
-    def _analyzed(self, rows: Sequence[int]) -> Iterator[Analyzed]:
+    def _analyzed(self, rows: Sequence[int], vocabulary: Vocabulary) -> Iterator[Analyzed]:
+        number = self._numbering
+        if number is None or number.vocabulary is not vocabulary:
+            number = self._numbering = Numbering(self.analyzer, vocabulary)
         for row, document in read_documents(self._shared, rows):
-            title = self.analyzer(document.title) if document.title else ()
-            yield row, self.analyzer(document.body), title
+            yield row, [b"".join(map(number, texts)) for texts in self.schema.texts(document)]
 
     @contextmanager
     def committing(self) -> Iterator[EmbeddedSnapshot]:
@@ -167,6 +176,8 @@ class EmbeddedStore:
         return found
 
     def refresh(self, full: bool) -> int:
+        """Nothing here goes stale, but a vector index may be in the making."""
+        self._shared.shards.refresh(self.snapshot())
         return 0
 
     def require_writable(self) -> None:
@@ -182,13 +193,14 @@ class EmbeddedStore:
             fingerprint, number, token = stamp
             return fingerprint == self._fingerprint and self.database.has_commit(number, token)
 
-        postings = (self._file and checkpoint.load(self._file, accept)) or Postings()
+        empty = Postings(lengths=(0,) * len(self.schema.names))
+        postings = (self._file and checkpoint.load(self._file, accept)) or empty
         self._saved_rows = len(postings.live)
         return postings
 
     def save_caches(self, share: float) -> None:
         """Save the postings if more than this share of the rows came since they last were."""
-        current = self._current
+        current, self._numbering = self._current, None
         if current is not None and not self.database.read_only and self.database.is_in_place():
             self._shared.shards.keep_up(current)
             self._keep_postings(current, share)

@@ -7,9 +7,10 @@ from typing import Any
 from qdrant_client import models
 
 from hybrid_rag import filters
+from hybrid_rag.analysis.schema import Schema
 from hybrid_rag.documents import Document
 from hybrid_rag.errors import InputError, SettingsError, StorageError
-from hybrid_rag.stores.contract import Analyze, Change, new_dimensions
+from hybrid_rag.stores.contract import Change, new_dimensions
 from hybrid_rag.stores.qdrant.collection import FORMAT_VERSION, PAGE, Collection, State, native
 from hybrid_rag.stores.qdrant.connection import in_requests
 from hybrid_rag.stores.qdrant.filtering import OURS, content_tag, tagged
@@ -29,9 +30,10 @@ class QdrantStore:
     remote = True
 
     def __init__(
-        self, collection: Collection, read_only: bool, analyzer: Analyze, fingerprint: str | None
+        self, collection: Collection, read_only: bool, schema: Schema, fingerprint: str | None
     ) -> None:
-        self.collection, self.analyzer = collection, analyzer
+        analyzer = schema.analyzer
+        self.collection, self.schema, self.analyzer = collection, schema, analyzer
         self._indexer, self._read_only = Indexer(collection, analyzer, fingerprint), read_only
         self._described = self.settings().get("analyzer")
 
