@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from hybrid_rag.cli import conditions, terminal
-from hybrid_rag.cli.options import AsJson, Filters, IndexFolder, Rerank, Reranker, open_existing
+from hybrid_rag.cli.options import (
+    AsJson,
+    Encoding,
+    Filters,
+    IndexFolder,
+    Rerank,
+    Reranker,
+    open_existing,
+)
 from hybrid_rag.errors import InputError
 from hybrid_rag.index import HybridIndex
 
@@ -31,6 +39,7 @@ def evaluate(
     folder: IndexFolder,
     k: Depth = 10,
     split: Split = "test",
+    encoding: Encoding = "utf-8",
     by: By = "id",
     filter: Filters = None,
     rerank: Rerank = False,
@@ -44,7 +53,7 @@ def evaluate(
 
     where = conditions.parse(filter or ())
     with open_existing(folder) as index:
-        judged = _judgments(queries, split, index)
+        judged = _judgments(queries, split, encoding, index)
         report = evaluation.evaluate(
             index, judged, k=k, rerank=reranker or rerank, filter=where, by=by
         )
@@ -64,6 +73,7 @@ def tune(
     metric: Annotated[str, Option(metavar="NAME", help="ndcg, mrr, recall or top1.")] = "ndcg",
     k: Depth = 10,
     split: Split = "test",
+    encoding: Encoding = "utf-8",
     by: By = "id",
     filter: Filters = None,
     rerank: Rerank = False,
@@ -78,7 +88,7 @@ def tune(
 
     where = conditions.parse(filter or ())
     with open_existing(folder, writable=save) as index:
-        judged, model = _judgments(queries, split, index), reranker or rerank
+        judged, model = _judgments(queries, split, encoding, index), reranker or rerank
         tuning = evaluation.tune(
             index, judged, metric=metric, k=k, rerank=model, filter=where, by=by, save=save
         )
@@ -90,11 +100,11 @@ def tune(
             terminal.tell("To store them, run this again with --save.")
 
 
-def _judgments(path: Path, split: str, index: HybridIndex) -> "Judgments":
+def _judgments(path: Path, split: str, encoding: str, index: HybridIndex) -> "Judgments":
     """A file's id is its whole path, and judgments may give just the end of that."""
     from hybrid_rag import evaluation
 
-    judged = evaluation.read_judgments(path, split)
+    judged = evaluation.read_judgments(path, split, encoding=encoding)
     ids, by_name = set(), defaultdict[str, set[str]](set)
     for document in index:
         ids.add(document.id)

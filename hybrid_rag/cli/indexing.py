@@ -10,7 +10,15 @@ from typer import Argument, Exit, Option
 from hybrid_rag import loaders
 from hybrid_rag.analysis import Analyzer
 from hybrid_rag.cli import terminal
-from hybrid_rag.cli.options import FAILED, INCOMPLETE, AsJson, IndexFolder, is_index, open_existing
+from hybrid_rag.cli.options import (
+    FAILED,
+    INCOMPLETE,
+    AsJson,
+    Encoding,
+    IndexFolder,
+    is_index,
+    open_existing,
+)
 from hybrid_rag.display.terminal import line
 from hybrid_rag.errors import InputError
 from hybrid_rag.index import HybridIndex
@@ -30,9 +38,7 @@ def index(
     language: Annotated[
         str | None, Option(metavar="NAME", help="The language to stem, such as german.")
     ] = None,
-    encoding: Annotated[
-        str, Option(metavar="NAME", help="The files' encoding, such as gb18030.")
-    ] = "utf-8",
+    encoding: Encoding = "utf-8",
     text_field: Annotated[
         list[str] | None,
         Option(metavar="NAME", help="A CSV column or JSON key to search. May be repeated."),

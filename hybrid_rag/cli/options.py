@@ -41,6 +41,7 @@ Filters = Annotated[
 ]
 Rerank = Annotated[bool, Option("--rerank", help="Rerank with a cross-encoder.")]
 Reranker = Annotated[str | None, Option(metavar="MODEL", help="Rerank with this model or folder.")]
+Encoding = Annotated[str, Option(metavar="NAME", help="The files' encoding, such as gb18030.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, for other programs.")]
 
 

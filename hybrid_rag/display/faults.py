@@ -1,6 +1,16 @@
-"""A parser's complaint, with the text that it is about."""
+"""Why a file's text cannot be read, in the same words for every reader."""
 
 from json import JSONDecodeError
+
+ENCODING_ADVICE = (
+    "Name its encoding, such as gb18030, cp1252 or utf-16, with --encoding (encoding= in Python)."
+)
+
+
+def null_bytes(line: int, encoding: str) -> str:
+    """UTF-16 without a byte-order mark may decode as UTF-8, and only these give it away."""
+    fault = f"line {line} has null bytes: remove them, unless it is not {encoding}."
+    return f"{fault} {ENCODING_ADVICE}"
 
 
 def json_fault(error: Exception) -> str:

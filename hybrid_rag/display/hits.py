@@ -63,7 +63,7 @@ def details(step: Mapping[str, Any]) -> Iterator[str]:
     """What a stage noted besides the rank and the score."""
     for name, value in step.items():
         if name not in ("rank", "score") and value is not False and value not in (None, {}, []):
-            yield name if value is True else f"{name}: {described(value)}"
+            yield f"{name}: {'yes' if value is True else described(value)}"
 
 
 def described(value: Any) -> str:

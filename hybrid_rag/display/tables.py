@@ -36,6 +36,11 @@ def cell(text: str, style: str = "") -> Cell:
 class Tabular(ABC):
     """Shows as its table, in a notebook and when printed."""
 
+    def __init_subclass__(cls) -> None:
+        # IPython prefers a class's own __repr__ to an inherited _repr_pretty_.
+        super().__init_subclass__()
+        cls._repr_pretty_ = cls._repr_pretty_  # type: ignore[method-assign]
+
     @abstractmethod
     def table(self) -> "Table": ...
 

@@ -13,14 +13,17 @@ from hybrid_rag.evaluation.lines import json_lines, read_lines, table_rows
 _COLUMNS = ("id", "relevant", "grade")  # query-id, corpus-id and score
 
 
-def read_beir(folder: str | PathLike[str], split: str = "test") -> Judgments:
+def read_beir(
+    folder: str | PathLike[str], split: str = "test", *, encoding: str = "utf-8"
+) -> Judgments:
     """The queries that `split` judges."""
-    queries = {id: record["text"] for _, id, record in _records(_find(folder, "queries.jsonl"))}
-    return collect(_qrels(_find(folder, f"qrels/{split}.tsv"), queries))
+    records = _records(_find(folder, "queries.jsonl"), encoding)
+    queries = {id: record["text"] for _, id, record in records}
+    return collect(_qrels(_find(folder, f"qrels/{split}.tsv"), queries, encoding))
 
 
-def read_corpus(folder: str | PathLike[str]) -> Iterator[Document]:
-    for where, id, record in _records(_find(folder, "corpus.jsonl")):
+def read_corpus(folder: str | PathLike[str], *, encoding: str = "utf-8") -> Iterator[Document]:
+    for where, id, record in _records(_find(folder, "corpus.jsonl"), encoding):
         text, title = record["text"] or "", record.get("title") or ""
         try:
             yield Document(text, id=id, title=title, metadata=record.get("metadata"))
@@ -39,9 +42,9 @@ def _find(folder: str | PathLike[str], name: str) -> Path:
     )
 
 
-def _records(path: Path) -> Iterator[tuple[str, str, dict[str, Any]]]:
+def _records(path: Path, encoding: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
     seen = set()
-    for where, record in json_lines(path, read_lines(path)):
+    for where, record in json_lines(path, read_lines(path, encoding)):
         try:
             if not (isinstance(record, dict) and {"_id", "text"} <= record.keys()):
                 raise InputError('expected an object with "_id" and "text"')
@@ -55,9 +58,11 @@ def _records(path: Path) -> Iterator[tuple[str, str, dict[str, Any]]]:
         raise InputError(f"{path} is empty.")
 
 
-def _qrels(path: Path, queries: dict[str, str]) -> Iterator[tuple[str, dict[str, str]]]:
+def _qrels(
+    path: Path, queries: dict[str, str], encoding: str
+) -> Iterator[tuple[str, dict[str, str]]]:
     """Columns go by their names; without a header, they are in BEIR's order."""
-    lines = list(read_lines(path))
+    lines = list(read_lines(path, encoding))
     if rows := list(table_rows(path, lines, lambda row: set(_COLUMNS) <= field_names(row).keys())):
         _, header = rows.pop(0)
         places = [header.index(field_names(header)[role]) for role in _COLUMNS]

@@ -8,19 +8,25 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from hybrid_rag.display.faults import json_fault
+from hybrid_rag.display.faults import ENCODING_ADVICE, json_fault, null_bytes
 from hybrid_rag.errors import InputError
 
 HEADER_LINES = 20  # a title or notes may stand above the header
 
 
-def read_lines(path: Path) -> Iterator[str]:
+def read_lines(path: Path, encoding: str) -> Iterator[str]:
+    """Without byte-order marks, of which files that were joined have several."""
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            yield from file
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        with opener(path, "rt", encoding=encoding) as file:
+            for number, line in enumerate(file, start=1):
+                if "\0" in line:
+                    raise InputError(f"{path}: {null_bytes(number, encoding)}")
+                yield line.lstrip("\ufeff")
+    except LookupError:
+        raise InputError(f"Unknown encoding {encoding!r}. {ENCODING_ADVICE}") from None
+    except UnicodeError:
+        raise InputError(f"{path} is not {encoding}. {ENCODING_ADVICE}") from None
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', 0) or error}.") from None
 
@@ -30,6 +36,8 @@ def json_lines(path: Path, lines: Iterable[str]) -> Iterator[tuple[str, Any]]:
     for number, line in enumerate(lines, start=1):
         if line.strip():
             where = f"{path}, line {number}"
+            if line.strip() == "[":
+                raise InputError(f"{where} opens one JSON list; expected a record on each line.")
             yield where, parse_json(line, where)
 
 

@@ -22,12 +22,21 @@ from hybrid_rag.evaluation.judgments import (
 from hybrid_rag.evaluation.lines import json_lines, parse_json, read_lines, table_rows
 
 
-def read_judgments(path: str | PathLike[str], split: str = "test") -> Judgments:
+def read_judgments(
+    path: str | PathLike[str], split: str = "test", *, encoding: str = "utf-8"
+) -> Judgments:
     """From a .jsonl, .json, .csv or .tsv file, plain or gzipped; or `split` of a BEIR folder."""
     path = Path(path).expanduser()
-    if path.is_dir():
-        return read_beir(path, split)
-    lines, name = list(read_lines(path)), path.name.lower().removesuffix(".gz")
+    judgments = (
+        read_beir(path, split, encoding=encoding) if path.is_dir() else _file(path, encoding)
+    )
+    if not judgments:
+        raise InputError(f"{path} holds no judgments.")
+    return judgments
+
+
+def _file(path: Path, encoding: str) -> Judgments:
+    lines, name = list(read_lines(path, encoding)), path.name.lower().removesuffix(".gz")
     if name.endswith((".jsonl", ".ndjson")):
         return collect(json_lines(path, lines))
     if not name.endswith(".json"):
@@ -42,7 +51,7 @@ def _table(path: Path, lines: list[str]) -> Iterator[tuple[str, dict[str, Any]]]
     rows = table_rows(path, lines, lambda row: {"query", "relevant"} <= field_names(row).keys())
     if (first := next(rows, None)) is None:
         raise InputError(
-            f'{path} needs a header with the columns "query" and "relevant", in UTF-8; '
+            f'{path} needs a header with the columns "query" and "relevant"; '
             "or, if it holds JSON, a name that ends in .jsonl or .json."
         )
     header = first[1]

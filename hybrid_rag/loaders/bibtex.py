@@ -14,6 +14,10 @@ from hybrid_rag.loaders.source import Entry, Source
 
 MAX_EXPANSION = 100_000  # strings that each double the last would otherwise fill the memory
 
+_NEXT_FIELD = re.compile(r"\s*([\w-]+)\s*=")
+_NAME_PART = re.compile(r"(?:^|,)\s*([a-z-]+)\s*=")  # BibLaTeX's family=Berg, given=Anna
+_CHINESE_NAMES = re.compile(r"[\u3400-\u9fff]{2,}(?:\s*[,，、]\s*[\u3400-\u9fff]{2,}){2,}[,，]?")
+
 for _parser in ("bibtexparser", "pylatexenc"):  # else they print what we report with its place
     logging.getLogger(_parser).addHandler(logging.NullHandler())
 
@@ -36,7 +40,10 @@ def read(source: Source) -> Iterator[Entry]:
         elif isinstance(block, model.String):
             strings[block.key.lower()] = _value(block.value, strings)
         elif isinstance(block, model.Entry):
-            entries.append((block, _fields(block, strings)))
+            try:
+                entries.append((block, _fields(block, strings)))
+            except LoadError as error:
+                yield _place(block), error
     by_key = {entry.key: fields for entry, fields in entries}
     for entry, fields in entries:
         parent = by_key.get(fields["crossref"], {}) if "crossref" in fields else {}
@@ -60,6 +67,8 @@ def _value(written: str, strings: dict[str, str]) -> str:
         if mark[0] == "#" and not (depth or quoted):
             parts.append(written[start : mark.start()].strip())
             start = mark.end()
+        elif not (depth or quoted) and (field := _NEXT_FIELD.match(written, mark.end())):
+            raise LoadError(f"a comma is missing before the field {field[1]!r}.")
     parts.append(written[start:].strip())
     texts = [
         p[1:-1] if p[:1] + p[-1:] in ("{}", '""') else strings.get(p.lower(), p) for p in parts
@@ -74,17 +83,14 @@ def _place(block: Any) -> str:
 
 
 def _paper(key: str, kind: str, fields: dict[str, str]) -> Document:
-    from bibtexparser.middlewares.names import split_multiple_persons_names
-
     def raw(*names: str) -> str:
         return next(filter(None, map(fields.get, names)), "")
 
-    names = split_multiple_persons_names(" ".join(raw("author", "editor").split()))
     return paper(
         id=key,
         title=": ".join(decode(part) for part in (raw("title"), raw("subtitle")) if part),
         abstract=decode(raw("abstract")),
-        authors=[_name(name) for name in names if name != "others"],
+        authors=map(_name, _names(raw("author", "editor"))),
         date=raw("year", "date"),
         tags=re.split("[,;，；]", decode(raw("keywords"))),
         collections=decode(raw("groups")).split(","),
@@ -95,9 +101,23 @@ def _paper(key: str, kind: str, fields: dict[str, str]) -> Document:
     )
 
 
+def _names(written: str) -> Iterator[str]:
+    """Chinese databases part names with semicolons or commas. Two with a comma may be one name."""
+    from bibtexparser.middlewares.names import split_multiple_persons_names
+
+    for name in split_multiple_persons_names(" ".join(written.split())):
+        if _CHINESE_NAMES.fullmatch(name):
+            yield from re.split("[,，、]", name)
+        elif name != "others":
+            yield from [name] if re.search(r"[{\\&]", name) else re.split("[;；]", name)
+
+
 def _name(name: str) -> str:
     from bibtexparser.middlewares.names import parse_single_name_into_parts
 
+    _, *pieces = _NAME_PART.split(name)
+    if "family" in (named := dict(zip(pieces[::2], map(decode, pieces[1::2]), strict=True))):
+        return person(f"{named.get('prefix', '')} {named['family']}", named.get("given", ""))
     parts = parse_single_name_into_parts(name, strict=False)
     return person(
         decode(" ".join(parts.von + parts.last)), decode(" ".join(parts.first + parts.jr))

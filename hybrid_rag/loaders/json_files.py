@@ -36,7 +36,8 @@ def read_list(source: Source) -> Iterator[Entry]:
         advice = "If it has a record on each line, name it .jsonl."
         raise LoadError(f"not JSON ({json_fault(error)}). {advice}") from None
     if isinstance(items, dict):
-        items = items.get("items", items.get("references"))
+        lone = "title" in items and "type" in items and csl.is_reference(items)
+        items = [items] if lone else items.get("items", items.get("references"))
     if not isinstance(items, list):
         raise NotDocumentsError("expected a JSON list of records or of CSL references.")
     objects = [item for item in items if isinstance(item, dict)]

@@ -9,7 +9,7 @@ from hybrid_rag.loaders.papers import paper, written_person
 from hybrid_rag.loaders.problems import LoadError
 from hybrid_rag.loaders.source import Entry, Source
 
-_TAGS = "ID TI T1 CT BT AB N2 AU A1 ED A2 PY Y1 DA KW DO UR T2 JF JO JA".split()  # noqa: SIM905
+_TAGS = "ID TI T1 CT BT ST AB N2 AU A1 ED A2 PY Y1 DA KW DO UR T2 JF JO JA".split()  # noqa: SIM905
 
 
 def read(source: Source) -> Iterator[Entry]:
@@ -54,7 +54,7 @@ def _paper(lines: list[str]) -> Document:
 
     return paper(
         id=first("ID")[0],
-        title=" ".join(first("TI", "T1", "CT", "BT")),
+        title=" ".join(first("TI", "T1", "CT", "BT", "ST")),
         abstract=" ".join(first("AB", "N2")),
         authors=map(written_person, ";".join(first("AU", "A1", "ED", "A2")).split(";")),
         date=first("PY", "Y1", "DA")[0],

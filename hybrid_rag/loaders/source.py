@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from hybrid_rag.display.faults import ENCODING_ADVICE, null_bytes
 from hybrid_rag.documents import Document
 from hybrid_rag.loaders.problems import LoadError, LoadWarning, NotDocumentsError
 
@@ -22,9 +23,6 @@ OPENERS: dict[str, Callable[..., IO[bytes]]] = {
     ".bz2": bz2.open,
 }
 READ_ERRORS = (OSError, EOFError, lzma.LZMAError, zlib.error)
-_ENCODING_ADVICE = (
-    "Name its encoding, such as gb18030, cp1252 or utf-16, with --encoding (encoding= in Python)."
-)
 
 
 def plain_name(path: Path) -> Path:
@@ -50,14 +48,13 @@ class Source:
         try:
             text = data.decode(self.encoding)
         except LookupError:
-            raise LoadError(f"unknown encoding {self.encoding!r}. {_ENCODING_ADVICE}") from None
+            raise LoadError(f"unknown encoding {self.encoding!r}. {ENCODING_ADVICE}") from None
         except UnicodeError as error:
             line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-            raise LoadError(f"line {line} is not {self.encoding}. {_ENCODING_ADVICE}") from None
+            raise LoadError(f"line {line} is not {self.encoding}. {ENCODING_ADVICE}") from None
         if "\0" in text:
             line = text.count("\n", 0, text.index("\0")) + 1
-            fault = f"line {line} has null bytes: remove them, unless it is not {self.encoding}."
-            raise LoadError(f"{fault} {_ENCODING_ADVICE}")
+            raise LoadError(null_bytes(line, self.encoding))
         return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
     def export(self) -> str:

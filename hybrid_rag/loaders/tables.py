@@ -104,6 +104,8 @@ def _zotero_paper(cells: dict[str, str]) -> Document:
 
     if not first("itemtype", "title"):
         raise LoadWarning("passed over, since the row has no item type or title.")
+    if (kind := first("itemtype").lower()) in ("attachment", "note", "annotation"):
+        raise LoadWarning(f"passed over, since Zotero's {kind}s are not papers.")
     return paper(
         id=first("key"),
         title=first("title"),

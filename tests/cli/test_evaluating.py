@@ -22,3 +22,11 @@ def test_tune_saves_only_when_asked(run, indexed, tmp_path):
     assert run("info", "--json").json() == before
     assert run("tune", "q.csv", "--save", "--json").json()["saved"]
     assert run("search", words[0], "--json").json()[0]["id"] == words[0]
+
+
+def test_judgments_in_another_encoding(run, indexed, tmp_path):
+    indexed({"id": "a", "text": "报销"}, {"id": "b", "text": "年假"})
+    (tmp_path / "q.csv").write_text("问题,相关文档\n报销,a\n年假,b\n", "gb18030")
+    for command in "eval", "tune":
+        assert "--encoding" in run(command, "q.csv", code=1).err
+        assert run(command, "q.csv", "--encoding", "gb18030", "--json").json()["queries"] == 2

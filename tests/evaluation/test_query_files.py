@@ -16,6 +16,7 @@ def read(folder, name, text):
     ("name", "text"),
     [
         ("q.jsonl", '{"query": "cats, big", "relevant": ["a b", 7]}\n\n["狗", "c"]'),
+        ("q.jsonl", '\ufeff["cats, big", ["a b", 7]]\n\ufeff["狗", "c"]'),
         ("q.json", '{"cats, big": ["a b", 7], "狗": "c"}'),
         ("q.csv", 'query,relevant\n"cats, big",a b;7\n狗,c\n'),
         ("q.csv", 'query, relevant\n"cats, big", "a b, 7"\n狗, c\n'),
@@ -42,6 +43,15 @@ def test_python_values(values):
     assert Judgments.of(values) == EXPECTED
 
 
+@pytest.mark.parametrize("encoding", ["gb18030", "utf-16", "utf-16-be"])
+def test_another_encoding_is_read_once_named(tmp_path, encoding):
+    path = tmp_path / "q.csv"
+    path.write_text('query,relevant\n"cats, big",a b;7\n狗,c\n', encoding)
+    assert read_judgments(path, encoding=encoding) == EXPECTED
+    with pytest.raises(HybridRagError, match="Unknown encoding 'ansi-zh'"):
+        read_judgments(path, encoding="ansi-zh")
+
+
 def test_a_column_for_one_id_is_never_split(tmp_path):
     found = read(tmp_path, "q.csv", 'id,query,doc_id,grade\nx,cats,"Report, 2020; v2",3.0\n')
     assert found.qrels == {"x": {"Report, 2020; v2": 3}}
@@ -63,7 +73,11 @@ def test_quotes_in_a_query_between_tabs_are_kept(tmp_path):
         ("q.csv", "id,query,relevant\n1,cats,a\n1,dogs,b\n", "stands for another query"),
         ("q.csv", "query,relevant,grade\ncats,a,1\ncats,a,2\n", "another grade"),
         ("q.csv", "query,doc_id,relevant\ncats,a,1\n", "both 'docid' and 'relevant'"),
-        ("q.csv", "query,relevant\n狗,a\n".encode("gbk"), "not UTF-8"),
+        ("q.csv", "query,relevant\n狗,a\n".encode("gbk"), "not utf-8.*--encoding"),
+        ("q.csv", "query,relevant\ncats,a\n".encode("utf-16-le"), "null bytes.*--encoding"),
+        ("q.csv", "query,relevant\n", "holds no judgments"),
+        ("q.jsonl", "", "holds no judgments"),
+        ("q.jsonl", '[\n{"query": "cats", "relevant": "a"}\n]', "line 1 opens one JSON list"),
         ("q.csv.gz", "query,relevant\n", "Cannot read"),
         ("q.jsonl", '{"query": "cats"}', 'line 1: expected the keys "query" and "relevant"'),
         ("q.jsonl", '{"query": "cats", "relevant": [true]}', "an id must be"),

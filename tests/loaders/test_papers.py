@@ -110,3 +110,38 @@ def test_another_format_under_this_name_is_an_error(write, name):
 def test_no_break_spaces_separate_bibtex_names(write):
     [paper] = load(write("a.bib", "@book{k, title={T}, author={Ng, Ann\xa0and\xa0Li, Bo}}"))
     assert paper.metadata["authors"] == ["Ng, Ann", "Li, Bo"]
+
+
+@pytest.mark.parametrize(
+    ("written", "authors"),
+    [
+        ("某甲,某乙,某丙", ["某甲", "某乙", "某丙"]),
+        ("某甲;某乙;", ["某甲", "某乙"]),
+        ("欧阳, 某某", ["欧阳某某"]),
+        ("Ng, Ann; Li, Bo", ["Ng, Ann", "Li, Bo"]),
+        ("{Lamps; Kettles}", ["Lamps; Kettles"]),
+        (r"family=M{\"u}ster, given=Anna, prefix=von, useprefix=true", ["von Müster, Anna"]),
+    ],
+)
+def test_bibtex_names_as_databases_write_them(write, written, authors):
+    [paper] = load(write("a.bib", f"@book{{k, title={{T}}, author={{{written}}}}}"))
+    assert paper.metadata["authors"] == authors
+
+
+@pytest.mark.parametrize("title", ["{One}", '"One"'])
+def test_bibtex_reports_a_missing_comma(write, title):
+    path, problems = write("a.bib", f"@book{{a, title={title} year=1999}}\n"), []
+    path.write_text(path.read_text() + '@book{b, title="{E} m = 2"}')
+    assert [paper.title for paper in load(path, report=problems.append)] == ["E m = 2"]
+    assert "line 1: a comma is missing before the field 'year'" in str(problems[0])
+
+
+def test_notes_and_attachments_in_zotero_s_csv_are_not_papers(write):
+    path, notes = write("a.csv", EXPORTS["a.csv"] + "K2,attachment,,,a.pdf\nK3,note\n"), []
+    assert [paper.id for paper in load(path, report=notes.append)] == ["K1"]
+    assert ["not papers" in str(note) for note in notes] == [True, True]
+
+
+def test_a_lone_csl_reference(write):
+    [paper] = load(write("a.json", json.dumps(CSL)))
+    assert (paper.id, paper.metadata["year"]) == ("K1", 2021)
