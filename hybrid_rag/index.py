@@ -1,25 +1,16 @@
 """The facade: one object that stores documents and searches them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from hybrid_rag import filters, settings
-from hybrid_rag.analysis import Analyzer
-from hybrid_rag.analysis.schema import Schema
+from hybrid_rag import filters, opening, settings
 from hybrid_rag.arguments import DEFAULT, strings
 from hybrid_rag.copying import copy
 from hybrid_rag.documents import Document
-from hybrid_rag.errors import (
-    InputError,
-    InputTypeError,
-    SettingsError,
-    SnapshotExpiredError,
-    StorageError,
-)
+from hybrid_rag.errors import InputError, InputTypeError, StorageError
 from hybrid_rag.explaining import explain
 from hybrid_rag.filters import FilterLike
 from hybrid_rag.lexical.formula import BM25Parameters
@@ -32,8 +23,7 @@ from hybrid_rag.retrievers.bm25 import BM25
 from hybrid_rag.retrievers.dense import Dense
 from hybrid_rag.retrievers.one_trip import OneTrip
 from hybrid_rag.stages import Searchable, Stage
-from hybrid_rag.stores.contract import Analyze, Change, Snapshot, Store, retried
-from hybrid_rag.stores.embedded.database import Database
+from hybrid_rag.stores.contract import Analyze, Change, retried
 from hybrid_rag.stores.embedded.store import EmbeddedStore
 from hybrid_rag.stores.vector_index import VectorIndex
 from hybrid_rag.writing import Writer, as_documents, streamed
@@ -63,17 +53,11 @@ class HybridIndex(Searchable):
         read_only: bool = False,
     ) -> None:
         self.path = None if path is None else _folder(path)
-        database = Database(self.path, read_only)
         bm25 = {"k1": k1, "b": b, "title_weight": title_weight}
         given = settings.given(
             embedder, analyzer=analyzer, fields=fields, vector_index=vector_index, **bm25
         )
-        make_store = partial(EmbeddedStore, database)
-        try:
-            retried(lambda: self._open(make_store, database.settings(), given, database.read_only))
-        except BaseException:
-            database.close()
-            raise
+        self._take(opening.embedded(self.path, read_only, given))
 
     @classmethod
     def from_qdrant(
@@ -87,6 +71,7 @@ class HybridIndex(Searchable):
         k1: float | None = None,
         b: float | None = None,
         title_weight: float | None = None,
+        vector_index: VectorIndex | None = None,
         read_only: bool = False,
         adopt: bool = False,
         reanalyze: bool = False,
@@ -95,54 +80,22 @@ class HybridIndex(Searchable):
         """The same index, kept in a Qdrant collection, which is made if it is not there.
 
         `adopt` adds keyword search to a collection of LangChain's or LlamaIndex's, whose
-        `embedder` you name. `reanalyze` lets `analyzer` take the place of the stored one.
+        `embedder` you name. `reanalyze` lets `analyzer` and `fields` replace the stored ones.
         `options` are `api_key`, `prefer_grpc`, `timeout` and `retries`; `vector_name` to adopt;
-        and for a new collection `on_disk` and the arguments of Qdrant's `create_collection`.
+        and `on_disk` and the arguments of Qdrant's `create_collection`. Those last, like
+        `vector_index`, count only when the collection is made.
         """
-        from hybrid_rag.stores.qdrant.opening import opened
-        from hybrid_rag.stores.qdrant.store import QdrantStore
-
-        if read_only and (adopt or reanalyze):
-            raise InputError("adopt and reanalyze write to the collection: leave out read_only.")
         self = cls.__new__(cls)
         self.path = None
         bm25 = {"k1": k1, "b": b, "title_weight": title_weight}
         given = settings.given(embedder, analyzer=analyzer, fields=fields, **bm25)
-        probe = partial(settings.probed_embedder, embedder) if adopt else None
-        with opened(client_or_url, collection, read_only, probe, **options) as remote:
-            state = remote.state()
-            if state.size and not reanalyze:
-                settings.require_same_analyzer(state.settings, analyzer)
-            self._open(partial(QdrantStore, remote, read_only), state.settings, given, read_only)
-            if adopt or reanalyze:
-                self.refresh(full=reanalyze and type(self.analyzer) is not Analyzer)
+        options |= {"vector_index": vector_index, "adopt": adopt, "reanalyze": reanalyze}
+        self._take(opening.on_qdrant(client_or_url, collection, read_only, given, **options))
         return self
 
-    def _open(
-        self,
-        make_store: Callable[[Schema, str | None], Store],
-        stored: Mapping[str, Any],
-        given: Mapping[str, Any],
-        read_only: bool,
-    ) -> None:
-        self._make_store, self._given = make_store, given
-        chosen = settings.resolve(stored, **given)
-        self.store = make_store(chosen.schema, chosen.fingerprint)
-        vectorizer = chosen.vectorizer
-
-        def unchanged(snapshot: Snapshot) -> None:
-            if not self.store.remote and snapshot.embedder != stored.get("embedder"):
-                raise SnapshotExpiredError("Another process changed the embedder meanwhile.")
-
-        if vectorizer and not stored.get("embedder") and "dimensions" not in stored and len(self):
-            unchanged(self.store.snapshot())
-            raise SettingsError(
-                f"The index was built with embedder=None, so {vectorizer.record['name']} has no "
-                "vectors to search. Open it without embedder=, and call reembed(embedder)."
-            )
-        if chosen.changes and not read_only:
-            self.store.commit(Change(settings=chosen.changes, check=unchanged))
-        self._assemble(vectorizer, chosen.parameters, stored.get("defaults", {}))
+    def _take(self, opened: opening.Opened) -> None:
+        self._opened, self.store, chosen = opened, opened.store, opened.settings
+        self._assemble(chosen.vectorizer, chosen.parameters, chosen.defaults)
 
     def _assemble(
         self, vectorizer: Vectorizer | None, parameters: BM25Parameters, defaults: Mapping[str, Any]
@@ -328,10 +281,7 @@ class HybridIndex(Searchable):
             raise InputTypeError(f"target must be a HybridIndex, not a {type(target).__name__}.")
         ours = self.store.settings() | {"embedder": self._embedder_record()}
         if not (target.store.snapshot().dimensions or len(target)):
-            names = ours.keys() & {"analyzer", "fields", "bm25", "defaults", "embedder"}
-            target.store.commit(Change(settings={name: ours[name] for name in names}))
-            given = {**self._given, **target._given}
-            target._open(target._make_store, target.store.settings(), given, read_only=False)
+            target._take(target._opened.inheriting(ours, self._opened.given))
         copied = copy(self.store, ours["embedder"], target._writer)
         target._save_caches()
         return copied
@@ -356,7 +306,7 @@ class HybridIndex(Searchable):
         if old is not None:  # for the searches that are under way, and chains made earlier
             old.successor = new
         switched = reembed(store, self._embedder_record(), new)
-        self._given = {**self._given, "embedder": embedder}
+        self._opened = replace(self._opened, given={**self._opened.given, "embedder": embedder})
         self._assemble(new, self.bm25.parameters, self._pipelines.defaults)
         self._save_caches()
         return switched

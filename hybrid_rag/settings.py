@@ -27,6 +27,7 @@ class Settings:
     parameters: BM25Parameters
     vectorizer: Vectorizer | None
     fingerprint: str | None  # of everything that decides a text's terms
+    defaults: Mapping[str, Any]  # of `search`
     changes: dict[str, Any]  # to be stored
 
 
@@ -49,8 +50,8 @@ def resolve(
     analyzer = _stored_analyzer(stored.get("analyzer")) if analyzer is None else analyzer
     described = _describe(analyzer)
     wanted: dict[str, Any] = {"bm25": asdict(parameters), "analyzer": described}
-    if fields is not None:
-        wanted["fields"] = checked_fields(fields)
+    if fields is not None and (fields := checked_fields(fields)) != stored.get("fields", {}):
+        wanted["fields"] = fields
     schema = Schema(analyzer, wanted.get("fields", stored.get("fields", {})))
     if vector_index is not None:
         if not isinstance(vector_index, VectorIndex):
@@ -68,15 +69,25 @@ def resolve(
         wanted["embedder"] = vectorizer and vectorizer.record
 
     changes = {key: value for key, value in wanted.items() if stored.get(key, DEFAULT) != value}
-    return Settings(schema, parameters, vectorizer, _fingerprint(described, schema), changes)
+    fingerprint, defaults = _fingerprint(described, schema), stored.get("defaults", {})
+    return Settings(schema, parameters, vectorizer, fingerprint, defaults, changes)
 
 
-def require_same_analyzer(stored: Mapping[str, Any], analyzer: Analyze | None) -> None:
-    """On a server the terms are shared, so one worker's analyzer cannot simply win."""
-    if analyzer is not None and stored.get("analyzer") not in (None, _describe(analyzer)):
+def require_same_terms(stored: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+    """On a server the terms are shared, so one worker's analyzer or fields cannot simply win."""
+    if "analyzer" not in stored:  # nothing has been indexed
+        return
+    if "analyzer" in given and stored["analyzer"] != _describe(given["analyzer"]):
         raise SettingsError(
             "The collection was indexed with another analyzer. Leave out analyzer= to use that "
             "one, or pass reanalyze=True to index every document again with yours."
+        )
+    if "fields" in given and (fields := stored.get("fields", {})) != checked_fields(
+        given["fields"]
+    ):
+        raise SettingsError(
+            f"The collection was indexed with fields={fields}. Leave out fields= to use those, "
+            "or pass reanalyze=True to index every document again with yours."
         )
 
 

@@ -73,7 +73,8 @@ class Writer:
         supplied = _supplied(documents, vectors)
         documents = list({document.id: document for document in documents}.values())
         if type(self.store.analyzer) is not Analyzer:  # it must not fail once they are stored
-            for text in (text for d in documents for text in (d.title, d.body) if text):
+            columns = (texts for d in documents for texts in self.store.schema.texts(d))
+            for text in (text for texts in columns for text in texts if text):
                 strings(self.store.analyzer(text), "The analyzer's result")
         retried(lambda: self._write(documents, supplied, remove))
 

@@ -68,8 +68,8 @@ MEANINGS = {
     ),
     "oak title:yew": lambda d: "yew" in d.title,
     "oak text:fir": lambda d: "fir" in d.text,
-    'authors:"elm oak"': lambda d: "elm oak" in d.metadata["authors"],
-    "info.tags:(fir birch)": lambda d: d.metadata["info"]["tags"] in ("fir", "birch"),
+    'authors:"elm ash"': lambda d: "elm ash" in d.metadata["authors"],
+    "info.tags:(fir ash)": lambda d: d.metadata["info"]["tags"] in ("fir", "ash"),
     "oak +zebra": lambda d: False,
 }
 
@@ -103,11 +103,20 @@ def test_fields_score_as_bm25f(open_index):
     for query in ("oak", "birch fir fir"):
         scores = {hit.id: hit.score for hit in index.search(query, 99)}
         assert scores == approx(oracle.bm25(documents, query, fields=FIELDS), rel=1e-4)
-    for field in ("title", "authors"):
+    for field in ("text", "title", "authors"):
         hits = index.search(Query.parse(f"{field}:elm^3"), 99)
         expected = oracle.bm25(documents, "elm elm elm", fields=FIELDS, only=field)
         assert {hit.id: hit.score for hit in hits} == approx(expected, rel=1e-4)
         assert hits[0].trace["bm25"]["terms"] == {f"{field}:elm": approx(hits[0].score)}
+
+
+@pytest.mark.parametrize(("field", "other"), [("title", "text"), ("text", "title")])
+def test_a_preferred_field_is_not_crowded_out_by_another(open_index, field, other):
+    index = open_index(embedder=None)
+    crowd = [{field: "elm", other: "oak " * (3 + i)} for i in range(20)]
+    texts = [*crowd, {field: "oak", other: "elm " * 9}]
+    index.add([Document(**each, id=str(i)) for i, each in enumerate(texts)])
+    assert ids(index.search(Query.parse(f"{field}:oak^2"), 1, candidates=1)) == ["20"]
 
 
 def test_fields_and_synonyms_change_without_embedding(open_index):
@@ -153,7 +162,8 @@ def test_bad_fields_are_refused(fields):
 
 
 @pytest.mark.parametrize("analyzer", [Analyzer(), Analyzer(language="german"), str.split])
-def test_the_postings_answer_as_the_definition_does(analyzer):
+@pytest.mark.parametrize("open_index", ["embedded", "edge"], indirect=True)
+def test_a_store_answers_as_the_definition_does(open_index, analyzer):
     chance = random.Random(0)
     pieces = [*"猫追鼠，, -_.", "the ", "Häuser", "Haus", "MySQL", "sql", "X-200", "1,000", "กีฬา"]
 
@@ -161,13 +171,14 @@ def test_the_postings_answer_as_the_definition_does(analyzer):
         return "".join(chance.choices(pieces, k=chance.randint(1, most)))
 
     documents = [Document(text(9), title=text(2), id=str(i)) for i in range(40)]
-    index = HybridIndex(embedder=None, analyzer=analyzer)
+    index = open_index(embedder=None, analyzer=analyzer)
     index.add(documents)
+    forms = ['"{}"', "+({})", "-({})", 'title:"{}"', *([] if index.store.remote else ["+{}x~"])]
     for _ in range(100):
-        form = chance.choice(['"{}"', "+({})", 'title:"{}"', "+{}x~"])
-        constraint = Query.parse(form.format(text(2).strip())).constraint
-        passing = [d for d in documents if matches(constraint, d, [index.store])]
-        assert list(index.documents(constraint)) == passing
+        constraint = Query.parse(chance.choice(forms).format(text(2).strip())).constraint
+        passing = {d.id for d in documents if matches(constraint, d, [index.store])}
+        assert set(ids(index.documents(constraint))) == passing
+        assert index.count(constraint) == len(passing)
 
 
 class Outside(Stage):
@@ -204,19 +215,49 @@ def test_boosts_and_given_terms_weigh_bm25():
     assert {h.id: h.score for h in (Weighted() >> index.bm25).search("yew", 99)} == expected
 
 
-def test_a_query_passes_through_both_frameworks():
-    import langchain_hybrid_rag
-    import llama_index_hybrid_rag
+@pytest.fixture(params=["embedded", "local"])
+def two_oaks(request, tmp_path):
+    """An index, a query, and its words as a plain string. Only the query excludes "oak elm"."""
+    with opener(request.param, tmp_path / "index") as make:
+        index = make(embedder=WordEmbedder())
+        index.add(["oak elm", "oak ash"])
+        yield index, Query.parse("oak -elm"), "oak"
 
-    index, query = HybridIndex(embedder=WordEmbedder()), Query.parse("oak -elm")
-    index.add(["oak elm", "oak ash"])
-    retriever = langchain_hybrid_rag.HybridRetriever(index=index)
-    store = langchain_hybrid_rag.HybridVectorStore(index=index)
-    for found in (
-        retriever.invoke(query),
-        *retriever.batch([query]),
-        store.similarity_search(query),
+
+@pytest.mark.parametrize("mode", ["hybrid", "bm25", "dense"])
+async def test_a_query_passes_through_langchain(two_oaks, mode):
+    from langchain_core.runnables import RunnablePassthrough
+
+    from langchain_hybrid_rag import HybridRetriever, HybridVectorStore
+
+    index, query, plain = two_oaks
+    retriever, store = HybridRetriever(index=index, mode=mode), HybridVectorStore(index=index)
+    kinds = ("similarity", "mmr", "similarity_score_threshold")
+    options = {"mode": mode, "score_threshold": 0.0}
+    of_store = [store.as_retriever(search_type=kind, search_kwargs=options) for kind in kinds]
+    for each in (retriever, RunnablePassthrough() | retriever, *of_store):
+        parsed, unparsed = each.batch([query, plain])
+        assert len(unparsed) == 2
+        for found in (parsed, each.invoke(query), await each.ainvoke(query)):
+            assert [document.page_content for document in found] == ["oak ash"]
+    assert [d.page_content for d in store.similarity_search(query, mode=mode)] == ["oak ash"]
+
+
+async def test_a_query_passes_through_llama_index(two_oaks):
+    from llama_index.core import QueryBundle, VectorStoreIndex
+
+    from llama_index_hybrid_rag import BM25Retriever, HybridRetriever, HybridVectorStore
+    from tests.llama_index_adapter.parts import WordEmbedding
+
+    index, query, plain = two_oaks
+    store = HybridVectorStore(index=index)
+    theirs = VectorStoreIndex.from_vector_store(store, WordEmbedding(size=64))
+    modes = ("default", "hybrid", "sparse", "text_search", "mmr")
+    for each in (
+        *(HybridRetriever(index=index, mode=mode) for mode in ("hybrid", "bm25", "dense")),
+        *(theirs.as_retriever(vector_store_query_mode=mode) for mode in modes),
+        BM25Retriever(index=index),
     ):
-        assert [document.page_content for document in found] == ["oak ash"]
-    nodes = llama_index_hybrid_rag.HybridRetriever(index=index).retrieve(query)
-    assert [node.text for node in nodes] == ["oak ash"]
+        assert len(each.retrieve(plain)) == 2
+        for found in (each.retrieve(query), await each.aretrieve(QueryBundle(query))):
+            assert [node.text for node in found] == ["oak ash"]

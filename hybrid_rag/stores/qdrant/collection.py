@@ -3,15 +3,16 @@
 import json
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 from qdrant_client import models
 
+from hybrid_rag.analysis.schema import Schema
 from hybrid_rag.errors import StorageError
-from hybrid_rag.lexical.formula import BM25Parameters
 from hybrid_rag.stores.qdrant.connection import Connection, in_requests
-from hybrid_rag.stores.qdrant.filtering import OURS, TAGS, Selection, Translator
+from hybrid_rag.stores.qdrant.filtering import OURS, TAGS, WORDS, Selection, Translator
 from hybrid_rag.stores.qdrant.layouts import LAYOUTS, Layout, Native, Point
 from hybrid_rag.stores.qdrant.weights import SPARSE, length
 
@@ -46,9 +47,12 @@ class State:
             self.settings["dimensions"] = self.vectors[self.layout.dense].size
         strict = info.config.strict_mode_config
         self.limits = strict if strict and strict.enabled else models.StrictModeConfigOutput()
-        self.translator = Translator(self.layout.point_id, self._can_filter, kind is Native)
-        self.lengths: Sequence[float] | None = None  # the mean body and title, once sampled
+        self.lengths: Sequence[float] | None = None  # each column's mean, once sampled
         self.written = 0  # points that this handle has changed since
+
+    def translator(self, schema: Schema) -> Translator:
+        own = isinstance(self.layout, Native)
+        return Translator(schema, self.layout.point_id, self._can_filter, own)
 
     def _can_filter(self, field: str) -> bool:
         refused = self.limits.unindexed_filtering_retrieve, self.limits.unindexed_filtering_update
@@ -56,10 +60,11 @@ class State:
 
     def sampled(self, points: Iterable[Point]) -> None:
         found = [each for p in points if (each := (p.payload or {}).get(OURS, {}).get("lengths"))]
-        self.lengths = np.mean(found or [(0, 0)], axis=0).tolist()
+        self.lengths = [float(np.mean(column)) for column in zip_longest(*found, fillvalue=0)]
 
-    def average(self, parameters: BM25Parameters) -> float:
-        return length(self.lengths or (0, 0), parameters) or 1.0
+    def average(self, columns: Sequence[float]) -> float:
+        """The mean length, given each column's weight."""
+        return length(self.lengths or (), columns) or 1.0
 
 
 class Collection:
@@ -123,9 +128,11 @@ class Collection:
         on_disk = state.format.get("on_disk")
         words = models.KeywordIndexParams(type=models.KeywordIndexType.KEYWORD, on_disk=on_disk)
         numbers = models.FloatIndexParams(type=models.FloatIndexType.FLOAT, on_disk=on_disk)
-        unlinked = {"enable_hnsw": False}  # no search filters on these, so the graph can skip them
+        unlinked = {"enable_hnsw": False}  # the graph gets no links of its own for their values
         own: dict[str, Any] = {
             TAGS: words,
+            # As large as the sparse index, and read only for a parsed query.
+            WORDS: words.model_copy(update={**unlinked, "on_disk": True}),
             AVERAGE: numbers.model_copy(update=unlinked),
             RECIPE: words.model_copy(update=unlinked),
         }

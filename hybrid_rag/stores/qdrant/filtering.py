@@ -4,8 +4,9 @@ Qdrant's own conditions read booleans, mixed numbers, nulls and dotted keys diff
 value is stored as a tag, a hash of its key and identity: one keyword index then serves equality
 on any number of keys. For ranges, each number and string also has a rank, a float in its order.
 
-What tags and ranks cannot decide, such as a substring, is bounded from both sides, and the
-documents in between are tested by the client.
+A point also lists its words, for a parsed query's conditions. What none of these can decide, such
+as a substring or the order of a phrase, is bounded from both sides, and the documents in between
+are tested by the client.
 """
 
 import hashlib
@@ -16,16 +17,18 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NoReturn
 
 from qdrant_client import models
 
+from hybrid_rag.analysis.schema import Mention, Schema
 from hybrid_rag.documents import Document
+from hybrid_rag.errors import InputError
 from hybrid_rag.filters import And, Condition, Filter, Not, equals, values_of
 from hybrid_rag.text import to_bytes
 
 OURS = "hybrid_rag"  # the one payload key that we write
-TAGS = f"{OURS}.tags"
+TAGS, WORDS = f"{OURS}.tags", f"{OURS}.words"
 Selection = models.Filter | bool  # True is every point, and False none
 
 _EXACT = 2**53  # floats tell apart all integers below this
@@ -44,8 +47,31 @@ MARK = tag()  # on every point that has tags
 
 
 def content_tag(document: Document) -> str:
-    """Equal for documents that would get the same terms and the same embedding."""
+    """Equal for documents that would get the same embedding."""
     return tag(document.title, document.body, None, None)  # longer than any of a filter's
+
+
+def revision_tag(document: Document) -> str:
+    """Equal for documents that would get the same terms, whichever fields are searched."""
+    return tag(document.title, document.body, document.metadata, None)
+
+
+def words(columns: Iterable[Iterable[str]]) -> list[str]:
+    """From each column's distinct terms."""
+    return [_word(term, column) for column, terms in enumerate(columns) for term in terms]
+
+
+def _word(term: str, column: int) -> str:
+    """A plain word is shorter than a tag, and JSON can carry it."""
+    name = term if term.isalnum() and len(term) <= 16 else tag(term)
+    return f"{column}:{name}" if column else name
+
+
+def no_vocabulary() -> NoReturn:
+    raise InputError(
+        "A Qdrant collection has no vocabulary to look for other spellings in, so word~ and Fuzzy "
+        "need an embedded index. Write the spellings out, as in (color OR colour)."
+    )
 
 
 def _canonical(identity: Any) -> Any:
@@ -102,7 +128,8 @@ def rank_field(key: str, value: Any) -> str:
 
 def typed_copy(document: Document) -> tuple[list[str], dict[str, list[float]], list[str]]:
     """A document's tags, its ranks, and the fields of those ranks that are numbers or dates."""
-    tags, ranks, ordered = {MARK, content_tag(document)}, dict[str, set[float]](), set()
+    tags = {MARK, content_tag(document), revision_tag(document)}
+    ranks, ordered = dict[str, set[float]](), set()
     for key in dict.fromkeys(["$source", *_keys(document.metadata)]):
         if key == "$id" or not (values := values_of(document, key)):
             continue
@@ -116,10 +143,10 @@ def typed_copy(document: Document) -> tuple[list[str], dict[str, list[float]], l
     return sorted(tags), {name: sorted(found) for name, found in ranks.items()}, sorted(ordered)
 
 
-def tagged(tags: Iterable[str]) -> Selection:
+def tagged(tags: Iterable[str], field: str = TAGS) -> Selection:
     if not (wanted := sorted(tags)):
         return False
-    return models.Filter(must=[models.FieldCondition(key=TAGS, match=models.MatchAny(any=wanted))])
+    return models.Filter(must=[models.FieldCondition(key=field, match=models.MatchAny(any=wanted))])
 
 
 def among(points: list[Any]) -> Selection:
@@ -152,6 +179,7 @@ def _joined(clause: str, neutral: bool, parts: Iterable[Selection]) -> Selection
 
 @dataclass(frozen=True)
 class Translator:
+    schema: Schema
     point_id: Callable[[str], Any]  # None for an id that no point can have
     can_filter: Callable[[str], bool]  # whether the server takes a condition on this field
     all_tagged: bool  # false where another program writes points too
@@ -171,7 +199,8 @@ class Translator:
 
     def _condition(self, condition: Condition) -> tuple[Selection, Selection]:
         if condition.key != "$id":
-            surely, maybe = self._on_tags(condition)
+            mention = condition if isinstance(condition, Mention) else None
+            surely, maybe = self._on_words(mention) if mention else self._on_tags(condition)
             known = self.all_tagged or tagged([MARK])
             return all_of(surely, known), any_of(maybe, negated(known))
         if condition.operator != "$in":
@@ -179,6 +208,15 @@ class Translator:
         points = (self.point_id(id) for id in condition.operand if isinstance(id, str))
         selection = among([point for point in points if point is not None])
         return selection, selection
+
+    def _on_words(self, mention: Mention) -> tuple[Selection, Selection]:
+        if mention.edits:
+            no_vocabulary()
+        only, (terms, atoms) = self.schema.column(mention.key), self.schema.pattern(mention)
+        columns = range(len(self.schema.names)) if only is None else [only]
+        held = (tagged((_word(term, column) for column in columns), WORDS) for term in terms)
+        maybe = all_of(bool(terms or atoms), *held)
+        return not atoms and maybe, maybe
 
     def _on_tags(self, condition: Condition) -> tuple[Selection, Selection]:
         key, operator, operand = condition.key, condition.operator, condition.operand

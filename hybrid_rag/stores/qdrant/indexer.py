@@ -7,9 +7,9 @@ from typing import Any
 
 from qdrant_client import models
 
+from hybrid_rag.analysis.schema import Schema
 from hybrid_rag.documents import Document
 from hybrid_rag.lexical.formula import BM25Parameters
-from hybrid_rag.stores.contract import Analyze
 from hybrid_rag.stores.qdrant import filtering
 from hybrid_rag.stores.qdrant.collection import AVERAGE, RECIPE, Collection, native
 from hybrid_rag.stores.qdrant.connection import MissingError, in_requests
@@ -24,7 +24,7 @@ REFRESH_DRIFT = 1.02
 @dataclass(frozen=True)
 class Indexer:
     collection: Collection
-    analyzer: Analyze
+    schema: Schema
     fingerprint: str | None
 
     def index(
@@ -34,18 +34,23 @@ class Indexer:
         if not documents:
             return []
         state, bm25, recipe = self.collection.measured(), self._parameters(), self._recipe()
-        counted = [Counts.of(document, self.analyzer) for document in documents]
-        average = length(state.lengths or (0, 0), bm25)
+        counted = [Counts.of(document, self.schema) for document in documents]
+        columns = self.schema.weights(bm25.title_weight)
+        average = length(state.lengths or (), columns)
         if added or not average:
             size = state.size if average else 0
-            total = average * size + sum(length(counts.lengths, bm25) for counts in counted)
+            total = average * size + sum(length(counts.lengths, columns) for counts in counted)
             average = total / (size + len(counted)) or 1.0
         copies = [filtering.typed_copy(document) for document in documents]
         self.collection.index_fields(field for *_, fields in copies for field in fields)
         basis = {"average": average, "recipe": recipe}
         return [
-            (c.vector(bm25, average), {"tags": tags, "ranks": ranks, "lengths": c.lengths, **basis})
-            for c, (tags, ranks, _) in zip(counted, copies, strict=True)
+            (
+                counts.vector(bm25, average),
+                {"tags": tags, "ranks": ranks, **basis}
+                | {"words": filtering.words(counts.columns), "lengths": counts.lengths},
+            )
+            for counts, (tags, ranks, _) in zip(counted, copies, strict=True)
         ]
 
     def catch_up(self, changed: int) -> None:
@@ -62,10 +67,11 @@ class Indexer:
         return BM25Parameters(**self.collection.state().settings["bm25"])
 
     def _recipe(self) -> str:
-        return filtering.tag(self.fingerprint, asdict(self._parameters()))
+        return filtering.tag(self.fingerprint, asdict(self._parameters()), self.schema.fields)
 
     def _drifted(self, factor: float) -> Selection:
-        average = self.collection.measured().average(self._parameters())
+        columns = self.schema.weights(self._parameters().title_weight)
+        average = self.collection.measured().average(columns)
         return filtering.any_of(
             filtering.within(AVERAGE, lt=average / factor),
             filtering.within(AVERAGE, gt=average * factor),
@@ -85,7 +91,8 @@ class Indexer:
         documents = [state.layout.document(point) for point in points]
         indexed = list(zip(points, self.index(documents, added=False), strict=True))
         own = isinstance(state.layout, Native)
-        unchanged = native(filtering.tagged(map(filtering.content_tag, documents))) if own else None
+        revisions = list(map(filtering.revision_tag, documents))
+        unchanged = native(filtering.tagged(revisions)) if own else None
         vectors = (models.PointVectors(id=p.id, vector={SPARSE: v}) for p, (v, _) in indexed)
         operations: list[Any] = [
             models.UpdateVectorsOperation(
@@ -93,11 +100,11 @@ class Indexer:
             )
             for group in in_requests(vectors, state.limits.upsert_max_batchsize)
         ]
-        for document, (point, (_, derived)) in zip(documents, indexed, strict=True):
-            if own:  # the tags are the writer's, and a newer text has its own lengths
-                same = filtering.tagged([filtering.content_tag(document)])
+        for revision, (point, (_, derived)) in zip(revisions, indexed, strict=True):
+            if own:  # the tags are the writer's, and a newer text has its own words
+                same = filtering.tagged([revision])
                 target = native(filtering.all_of(filtering.among([point.id]), same))
-                change = {name: derived[name] for name in ("lengths", "average", "recipe")}
+                change = {name: derived[name] for name in ("words", "lengths", "average", "recipe")}
                 payload = models.SetPayload(payload=change, filter=target, key=OURS)
             else:
                 payload = models.SetPayload(payload=derived, points=[point.id], key=OURS)

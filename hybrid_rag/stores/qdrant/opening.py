@@ -8,16 +8,32 @@ from typing import Any
 import numpy as np
 from qdrant_client import QdrantClient, models
 
-from hybrid_rag.errors import InputError, SettingsError, StorageError
+from hybrid_rag.errors import InputError, InputTypeError, SettingsError, StorageError
 from hybrid_rag.stores.qdrant.collection import FORMAT_VERSION, Collection
 from hybrid_rag.stores.qdrant.connection import Connection
 from hybrid_rag.stores.qdrant.filtering import OURS
 from hybrid_rag.stores.qdrant.layouts import LangChain, LlamaIndex, vector_of
 from hybrid_rag.stores.qdrant.weights import SPARSE
+from hybrid_rag.stores.vector_index import VectorIndex
 
 _CREATION = set(inspect.signature(QdrantClient.create_collection).parameters) - {
     *("self", "collection_name", "vectors_config", "sparse_vectors_config", "metadata"),
     *("sharding_method", "kwargs"),
+}
+_QUANTIZATIONS = {
+    "scalar": models.ScalarQuantization(
+        scalar=models.ScalarQuantizationConfig(type=models.ScalarType.INT8, always_ram=True)
+    ),
+    "product": models.ProductQuantization(
+        product=models.ProductQuantizationConfig(
+            compression=models.CompressionRatio.X16, always_ram=True
+        )
+    ),
+    "binary": models.BinaryQuantization(
+        binary=models.BinaryQuantizationConfig(
+            always_ram=True, query_encoding=models.BinaryQuantizationQueryEncoding.SCALAR8BITS
+        )
+    ),
 }
 Probe = Callable[[], Mapping[str, Any] | None]  # gives the record of the embedder
 
@@ -35,11 +51,17 @@ def opened(
     retries: int = 4,
     vector_name: str | None = None,
     on_disk: bool = False,
+    vector_index: VectorIndex | None = None,
     **creation: Any,
 ) -> Iterator[Collection]:
     """The collection stays open afterwards, unless the block fails."""
     if unknown := creation.keys() - _CREATION:
         raise InputError(f"from_qdrant has no setting {min(unknown)!r}.")
+    if vector_index is not None:
+        mapped = _configs(vector_index)
+        if twice := mapped.keys() & creation.keys():
+            raise InputError(f"This vector_index sets {min(twice)}: pass only one of the two.")
+        creation |= mapped
     call = Connection(
         target, name, retries, api_key=api_key, prefer_grpc=prefer_grpc, timeout=timeout
     )
@@ -62,6 +84,23 @@ def opened(
     except BaseException:
         call.close()
         raise
+
+
+def _configs(index: VectorIndex) -> dict[str, Any]:
+    """As `create_collection` takes it. A graph is Qdrant's default, once a segment is large."""
+    if not isinstance(index, VectorIndex):
+        raise InputTypeError(f"vector_index must be a VectorIndex, not {index!r}.")
+    if index.recall != VectorIndex().recall:
+        raise InputError(
+            "A server does not measure its recall. Leave out recall=, and raise m or ef_construct "
+            "in hnsw_config= for a better graph."
+        )
+    configs: dict[str, Any] = {}
+    if index.kind == "exact":
+        configs["hnsw_config"] = models.HnswConfigDiff(m=0, payload_m=0)
+    if index.compression:
+        configs["quantization_config"] = _QUANTIZATIONS[index.compression]
+    return configs
 
 
 def _adopt(

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 
 from qdrant_client import models
 
+from hybrid_rag.analysis.schema import Schema
 from hybrid_rag.documents import Document
 from hybrid_rag.stores.qdrant.collection import Collection, State
 from hybrid_rag.stores.qdrant.layouts import Point
@@ -12,7 +13,8 @@ from hybrid_rag.vectors import Embedding
 
 
 class Reader:
-    def __init__(self, collection: Collection, state: State) -> None:
+    def __init__(self, collection: Collection, state: State, schema: Schema) -> None:
+        self.schema, self.translator = schema, state.translator(schema)
         self.collection, self.state, self._layout = collection, state, state.layout
         self.wants_vectors = False  # once the dense leg is in use, every candidate brings its own
         self._waiting: dict[Hashable, models.QueryRequest] = {}

@@ -13,15 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 from qdrant_client import models
 
+from hybrid_rag.analysis.schema import bare
 from hybrid_rag.errors import FilterError, InputError
 from hybrid_rag.filters import Filter, matches
 from hybrid_rag.lexical.formula import BM25Parameters, idf
 from hybrid_rag.rankings import Vector
-from hybrid_rag.stores.contract import Analyze
 from hybrid_rag.stores.qdrant.collection import State, native, sample_request
 from hybrid_rag.stores.qdrant.layouts import vector_of
 from hybrid_rag.stores.qdrant.reader import Reader
-from hybrid_rag.stores.qdrant.weights import SPARSE, Counts, sparse, term_index
+from hybrid_rag.stores.qdrant.weights import SPARSE, Counts, sought, sparse, term_index
 
 FIRST_LIMIT = 10_000  # a deeper search grows from here, so a huge k costs the server nothing
 MOST_TIES = 1_000  # how far a tie at the cut is followed, so that it goes by id
@@ -49,7 +49,7 @@ class Search(ABC):
     def _queue(self, filter: Filter | None, limit: int) -> Hashable | None:
         """The key of the answer; None if nothing can be found."""
         state, key = self._reader.state, (self._key, filter, limit)
-        _, maybe = state.translator.bounds(filter)
+        _, maybe = self._reader.translator.bounds(filter)
         if maybe is False or not self._key:
             return None
         request = models.QueryRequest(
@@ -63,16 +63,16 @@ class Search(ABC):
         while (key := self._queue(filter, limit)) is not None:
             points: Any = self._reader.answer(key)
             found = ((self._reader.remember(point), point.score) for point in points)
-            rough = {document.id: score for document, score in found if matches(filter, document)}
-            cut = list(rough.values())[depth - 1 : depth]
+            rough = {d.id: score for d, score in found if matches(filter, d, [self._reader])}
+            scores = self._kept(self.score(list(rough)))
+            cut = [score for id, score in rough.items() if id in scores][depth - 1 : depth]
             if len(points) < limit or (cut and (cut[0] != points[-1].score or limit > MOST_TIES)):
-                scores = self._kept(self.score(list(rough)))
                 return dict(sorted(scores.items(), key=lambda pair: (-pair[1], pair[0]))[:depth])
-            if len(points) - len(rough) > MOST_REJECTED:
+            if len(points) - len(scores) > MOST_REJECTED:
                 raise FilterError(
                     f"Qdrant cannot run all of this filter on {self._reader.collection.name!r}, "
-                    f"and only {len(rough)} of the best {len(points):,} documents pass it. Narrow "
-                    "it with an equality, or a range on an indexed number or date."
+                    f"and only {len(scores)} of the best {len(points):,} documents pass it. Narrow "
+                    "it with a required word, an equality, or a range on an indexed number or date."
                 )
             limit *= 4
         return {}
@@ -90,19 +90,19 @@ class Terms(Search):
 
     SPARE = 0.25
 
-    def __init__(
-        self, reader: Reader, analyzer: Analyze, terms: Mapping[str, float], bm25: BM25Parameters
-    ) -> None:
+    def __init__(self, reader: Reader, terms: Mapping[str, float], bm25: BM25Parameters) -> None:
+        reader.schema.scopes(terms)  # an unknown field is refused even if nothing is found
         live = models.SearchParams(idf=models.IdfCorpusParams(corpus=models.Filter()))
         small = reader.size <= LIVE_IDF_POINTS
         shared: dict[str, Any] = {"using": SPARSE, "params": live if small else None}
         self._counted = not small or (reader.state.info.config.params.shard_number or 1) > 1
-        super().__init__(reader, tuple(terms.items()), query=sparse(terms), **shared)
-        self._analyzer, self._terms, self._bm25 = analyzer, terms, bm25
+        weighted = tuple((sought(term), weight) for term, weight in terms.items())
+        super().__init__(reader, weighted, query=sparse(weighted), **shared)
+        self._terms, self._bm25 = terms, bm25
         self._weights: dict[str, list[float]] = {}
         probes: dict[Hashable, models.QueryRequest] = {}
-        for term in terms:
-            alone = {"query": sparse({term: 1}), "with_payload": False, **shared}
+        for term in map(bare, terms):
+            alone = {"query": sparse([(term, 1)]), "with_payload": False, **shared}
             probes["term", term] = models.QueryRequest(limit=1, with_vector=[SPARSE], **alone)
             if self._counted:
                 probes["holders", term] = models.QueryRequest(limit=RARE, **alone)
@@ -114,7 +114,7 @@ class Terms(Search):
     def _probed(self) -> NDArray[np.float64]:
         """Each term's IDF; NaN if no document has it."""
         found, size = np.full(len(self._terms), np.nan), self._reader.size
-        for i, term in enumerate(self._terms):
+        for i, term in enumerate(map(bare, self._terms)):
             points: Any = self._reader.answer(("term", term))
             for point in points:
                 vector = vector_of(point, SPARSE)
@@ -141,9 +141,10 @@ class Terms(Search):
         if terms and state.lengths is None:
             state.sampled(self._reader.answer("sample"))
         missing = [id for id in ids if terms and id not in self._weights]
+        schema = self._reader.schema
+        average = state.average(schema.weights(self._bm25.title_weight))
         for id, document in self._reader.documents(missing).items():
-            counts = Counts.of(document, self._analyzer)
-            self._weights[id] = counts.weights(terms, self._bm25, state.average(self._bm25))
+            self._weights[id] = Counts.of(document, schema).weights(terms, self._bm25, average)
         rows = [self._weights.get(id, [0.0] * len(terms)) for id in ids]
         return np.array(rows, np.float64).reshape(len(ids), len(terms)) * self.idf
 

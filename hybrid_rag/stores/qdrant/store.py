@@ -25,17 +25,16 @@ IDS_PER_REQUEST = 10_000
 
 
 class QdrantStore:
-    """`fingerprint` identifies the analyzer, down to the versions of its libraries."""
+    """`fingerprint` identifies the schema, down to the versions of its analyzer's libraries."""
 
     remote = True
 
     def __init__(
         self, collection: Collection, read_only: bool, schema: Schema, fingerprint: str | None
     ) -> None:
-        analyzer = schema.analyzer
-        self.collection, self.schema, self.analyzer = collection, schema, analyzer
-        self._indexer, self._read_only = Indexer(collection, analyzer, fingerprint), read_only
-        self._described = self.settings().get("analyzer")
+        self.collection, self.schema, self.analyzer = collection, schema, schema.analyzer
+        self._indexer, self._read_only = Indexer(collection, schema, fingerprint), read_only
+        self._described = _analysis(self.settings())
 
     def settings(self) -> dict[str, Any]:
         return self.collection.state().settings
@@ -44,7 +43,7 @@ class QdrantStore:
         return {"collection": self.collection.name, "format_version": FORMAT_VERSION}
 
     def snapshot(self) -> QdrantSnapshot:
-        return QdrantSnapshot(self.collection, self._state(), self.analyzer)
+        return QdrantSnapshot(self.collection, self._state(), self.schema)
 
     def _state(self) -> State:
         state = self.collection.state()
@@ -52,11 +51,11 @@ class QdrantStore:
             "dimensions" not in state.settings and state.settings.get("embedder")
         ):
             state = self.collection.state(fresh=True)  # another worker may have written the first
-        self._described = self._described or state.settings.get("analyzer")
-        if not state.format or state.settings.get("analyzer") != self._described:
+        self._described = self._described or _analysis(state.settings)
+        if not state.format or _analysis(state.settings) != self._described:
             raise SettingsError(
-                f"The collection {self.collection.name!r} was replaced, or given another analyzer, "
-                "since it was opened. Open it again."
+                f"The collection {self.collection.name!r} was replaced, or given another analyzer "
+                "or other fields, since it was opened. Open it again."
             )
         return state
 
@@ -89,7 +88,7 @@ class QdrantStore:
                 raise InputError(f"Document {id!r} has more windows than Qdrant takes; split it.")
         if change.settings:
             self.collection.save(change.settings)
-            self._described = change.settings.get("analyzer", self._described)
+            self._described = self._described | _analysis(change.settings)
         if dimensions:
             self.collection.add_dense_vector(dimensions)
         if layout is None:
@@ -172,6 +171,11 @@ class QdrantStore:
 
     def close(self) -> None:
         self.collection.call.close()
+
+
+def _analysis(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that decide a document's terms."""
+    return {name: settings[name] for name in ("analyzer", "fields") if name in settings}
 
 
 def _in_parts(remove: filters.Filter | None) -> Iterator[filters.Filter]:

@@ -121,7 +121,7 @@ def test_requests_stay_below_the_size_cap(server, index, monkeypatch):
 
 def test_strict_mode_with_tight_limits(server):
     limits = {"max_query_limit": 7, "upsert_max_batchsize": 5, "search_max_batchsize": 3}
-    server.strict = server.strict | limits | {"max_payload_index_count": 5}
+    server.strict = server.strict | limits | {"max_payload_index_count": 6}
     index, embedded = server.connect(embedder=WordEmbedder()), HybridIndex(embedder=WordEmbedder())
     documents = [
         Document(f"cat {i}", id=str(i), metadata={"a": i, "b": -i, "c": f"v{i}"}) for i in range(24)
@@ -133,7 +133,7 @@ def test_strict_mode_with_tight_limits(server):
         found, wanted = (each.search("cat 12", 15, filter=filter) for each in (index, embedded))
         assert ids(found) == ids(wanted) != []
     assert index.refresh(full=True) == 21
-    assert len(server.collections["c"].schema) == 4
+    assert len(server.collections["c"].schema) == 5
 
 
 def test_the_key_is_sent_and_never_shown(server):

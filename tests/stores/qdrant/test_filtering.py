@@ -7,13 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hybrid_rag import Document, HybridIndex, filters
+from hybrid_rag import Analyzer, Document, HybridIndex, Query, filters
+from hybrid_rag.analysis.schema import Schema
 from hybrid_rag.errors import FilterError
 from hybrid_rag.stores.qdrant import filtering, searches
 from tests.fakes import ids
 from tests.stores.qdrant.backends import QDRANTS, opener
 
-NUMBERS = [0, -0.0, 1, 1.0, 1.5, -2, 2**53, 2**53 + 1, float(2**53), 10**400, -math.inf, 1e-320]
+NUMBERS = [0, -0.0, 1, 1.0, 1.5, -2, 2**53, 2**53 + 1, float(2**53), 10**300, -math.inf, 1e-320]
 STRINGS = ["", "1", "a", "A", "apple pie", "apple tart", "é", "中", "\ud800", "a\x00", "2024"]
 STRINGS += ["2024-01-31", "2024-01-31T00:00:00", "2024-01-31T00:00:00+00:00", "2024-01-31 09"]
 keys = st.sampled_from(["a", "b", "a.b", "a b", ""])
@@ -108,9 +109,12 @@ def test_ranks_follow_the_order_of_strings(texts):
 
 
 def test_common_filters_need_no_work_from_the_client():
-    translator = filtering.Translator(lambda id: 1, lambda field: True, all_tagged=True)
+    translator = filtering.Translator(
+        Schema(Analyzer()), lambda id: 1, lambda field: True, all_tagged=True
+    )
     spec = {"a": True, "b": {"$nin": [1.5, None]}, "c": {"$gt": 2020}, "d": {"$lte": "2024-01-31"}}
-    surely, maybe = translator.bounds(filters.parse({**spec, "$source": "x", "$id": "y"}))
+    words = Query.parse("+cat -dog title:(oak OR ERR_5021)").constraint
+    surely, maybe = translator.bounds(filters.parse({**spec, "$source": "x", "$id": "y"}, words))
     assert surely == maybe and not isinstance(surely, bool)
 
 

@@ -12,7 +12,7 @@ from llama_index.vector_stores.qdrant import QdrantVectorStore as LlamaIndexStor
 from pytest import approx
 from qdrant_client import QdrantClient, models
 
-from hybrid_rag import HybridIndex
+from hybrid_rag import HybridIndex, Query
 from hybrid_rag.errors import SettingsError, StorageError
 from tests.fakes import WordEmbedder, ids
 from tests.stores.qdrant.backends import QDRANTS, qdrant
@@ -89,6 +89,8 @@ def test_an_adopted_collection_serves_both(backend, framework):
 
         theirs.add(3)  # the dense leg and filters see it at once, and BM25 after a refresh
         assert ids(index.search("dogs bark", filter={"year": 2023})) == [IDS[3]]
+        assert ids(index.search(Query.parse("cat +bark"))) == [IDS[3]]
+        assert set(ids(index.search(Query.parse("cat -bark -disk")))) == {IDS[0], IDS[2]}
         assert index.search("bark", mode="bm25") == [] and index.refresh() >= 1
         again = HybridIndex.from_qdrant(client, name, embedder=embedder, read_only=True)
         assert ids(again.search("bark", mode="bm25")) == [IDS[3]]

@@ -9,8 +9,8 @@ import pytest
 from pytest import approx
 from qdrant_client import QdrantClient, models
 
-from hybrid_rag import MMR, Analyzer, Document, writing
-from hybrid_rag.errors import SettingsError, StorageError
+from hybrid_rag import MMR, Analyzer, Document, Query, VectorIndex, writing
+from hybrid_rag.errors import InputError, SettingsError, StorageError
 from hybrid_rag.stores.qdrant import collection, searches
 from hybrid_rag.stores.qdrant.layouts import Native
 from hybrid_rag.stores.qdrant.weights import SPARSE
@@ -40,6 +40,7 @@ def test_a_query_or_a_batch_is_one_round_trip(server, monkeypatch):
         lambda: index.search(queries[0], mode="bm25"),
         lambda: index.search(queries[0], mode="dense"),
         lambda: index.search(queries[1], filter={"group": {"$gte": 1}}, fusion="rrf"),
+        lambda: index.search(Query.parse("waa +wba -wca")),
         lambda: index.search(queries[1], rerank=Scorer()),
         lambda: (index.pipeline() >> MMR()).search(queries[1]),
         lambda: index.search_batch(queries * 32),
@@ -96,6 +97,20 @@ def test_refresh_undoes_no_write_that_races_with_it(server):
     server.before = meanwhile
     index.refresh(full=True)
     assert [ids(index.search(word)) for word in ("new", "old")] == [["a"], ["c"]]
+
+
+def test_refresh_undoes_no_racing_change_of_a_searched_field(server):
+    index, other = server.connect(embedder=None, fields={"by": 1}), server.connect()
+    index.add([Document("cat", id="a", metadata={"by": "old"})])
+
+    def meanwhile(route):
+        if route == "post_points_batch":
+            server.before = lambda route: None
+            other.add([Document("cat", id="a", metadata={"by": "new"})])
+
+    server.before = meanwhile
+    index.refresh(full=True)
+    assert ids(index.search(Query.parse("+new"))) == ["a"]
 
 
 def test_deleted_points_count_only_for_a_large_collections_common_terms(server, monkeypatch):
@@ -156,6 +171,24 @@ def test_cluster_settings_pass_through(server):
     assert made.vectors["dense"]["on_disk"] and made.sparse[SPARSE]["index"]["on_disk"]
 
 
+def test_a_vector_index_becomes_qdrants_settings(server):
+    def made(name, *choice, **options):
+        server.connect(name, embedder=None, vector_index=VectorIndex(*choice), **options)
+        spec = server.collections[name].spec
+        return spec.get("hnsw_config"), [*spec.get("quantization_config", ())]
+
+    assert made("a", "auto") == (None, ["scalar"])
+    assert made("b", "hnsw", hnsw_config=models.HnswConfigDiff(m=32)) == ({"m": 32}, [])
+    assert made("c", "hnsw", "product") == (None, ["product"])
+    assert made("d", "exact", "binary") == ({"m": 0, "payload_m": 0}, ["binary"])
+    assert made("d", "hnsw") == made("d", "exact", "binary")  # it counts only at creation
+    with pytest.raises(InputError, match="only one of the two"):
+        made("e", "exact", hnsw_config=models.HnswConfigDiff(m=32))
+    with pytest.raises(InputError, match="does not measure its recall"):
+        made("e", "hnsw", None, 0.9)
+    assert "e" not in server.collections
+
+
 def test_another_programs_collection_is_left_alone(server):
     client = QdrantClient(server.url, check_compatibility=False)
     client.create_collection("c", models.VectorParams(size=2, distance="Cosine"))
@@ -198,6 +231,18 @@ def test_changing_the_analyzer_is_deliberate(server, monkeypatch):
     monkeypatch.setattr(collection, "FRESH_SECONDS", 0)
     with pytest.raises(SettingsError, match="Open it again"):
         old.add(["a third car"])
+
+
+def test_changing_the_fields_is_deliberate(server, monkeypatch):
+    old = server.connect(embedder=None)
+    old.add([Document("cat", metadata={"by": "dao"})])
+    assert server.connect(fields={}).search("dao") == []
+    with pytest.raises(SettingsError, match="reanalyze=True"):
+        server.connect(fields={"by": 1})
+    assert len(server.connect(fields={"by": 1}, reanalyze=True).search("dao")) == 1
+    monkeypatch.setattr(collection, "FRESH_SECONDS", 0)
+    with pytest.raises(SettingsError, match="Open it again"):
+        old.add(["dog"])
 
 
 def test_ten_times_the_documents_need_no_more_memory(server, monkeypatch):
