@@ -5,7 +5,7 @@ import hashlib
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum
 from pathlib import PurePath
@@ -47,14 +47,16 @@ class Document:
         payload: Any = None,
     ) -> None:
         try:
-            _check_strings(text=text, title=title)
-            optional = {"id": id, "source": source, "index_text": index_text}
-            _check_strings(**{name: value for name, value in optional.items() if value is not None})
+            _check_string("text", text)
+            _check_string("title", title)
+            for name, value in (("id", id), ("source", source), ("index_text", index_text)):
+                if value is not None:
+                    _check_string(name, value)
             if id == "":
                 raise InputError("id is empty; pass None to have one made")
-            if not isinstance(metadata, Mapping | None):
+            if metadata is not None and not isinstance(metadata, Mapping):
                 raise InputTypeError(f"metadata must be a dict, not {type(metadata).__name__}")
-            fields = [title, plain(metadata or {}, "metadata"), source, index_text]
+            fields = [title, plain(metadata, "metadata") if metadata else {}, source, index_text]
             fields.append(plain(payload, "payload"))
         except InputError as error:
             raise type(error)(f"Document{f' {id!r}' if id else ''}: {error}.") from None
@@ -63,8 +65,18 @@ class Document:
     def under(self, source: str | None) -> "Document":
         """A checked copy with this source. An id that was a hash of the fields stays one."""
         fields = self.title, self.metadata, self.source, self.index_text, self.payload
+        if source == self.source and self.metadata == {} and self.payload is None:
+            return self  # nothing in it can have been edited
         rehash = source != self.source and self.id == _hash(self.text, *fields)
-        return replace(self, source=source, id=None if rehash else self.id)  # type: ignore[arg-type]
+        return Document(
+            self.text,
+            id=None if rehash else self.id,
+            title=self.title,
+            metadata=self.metadata,
+            source=source,
+            index_text=self.index_text,
+            payload=self.payload,
+        )
 
     @classmethod
     def restore(cls, *fields: Any) -> "Document":
@@ -74,8 +86,8 @@ class Document:
         return document
 
     def _fill(self, *fields: Any) -> None:
-        for name, value in zip(self.__slots__, fields, strict=True):
-            object.__setattr__(self, name, value)
+        for fill, value in zip(_SETTERS, fields, strict=True):
+            fill(self, value)
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -91,16 +103,18 @@ class Document:
         return f"{self.title}\n{self.body}" if self.title else self.body
 
 
+_SETTERS = [getattr(Document, name).__set__ for name in Document.__slots__]  # frozen or not
+
+
 def _hash(*fields: Any) -> str:
     return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def _check_strings(**fields: object) -> None:
-    for name, value in fields.items():
-        if not isinstance(value, str):
-            raise InputTypeError(f"{name} must be a string, not {type(value).__name__}")
-        if len(value) > MAX_CHARACTERS:
-            raise InputError(f"{name} is over {MAX_CHARACTERS:,} characters; split it up")
+def _check_string(name: str, value: object) -> None:
+    if not isinstance(value, str):
+        raise InputTypeError(f"{name} must be a string, not {type(value).__name__}")
+    if len(value) > MAX_CHARACTERS:
+        raise InputError(f"{name} is over {MAX_CHARACTERS:,} characters; split it up")
 
 
 def plain(value: Any, where: str, depth: int = 0) -> Any:

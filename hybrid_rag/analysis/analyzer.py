@@ -1,5 +1,6 @@
 """Text to terms."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
@@ -19,6 +20,7 @@ from hybrid_rag.errors import InputTypeError
 
 Value = TypeVar("Value")
 
+_SIMPLE = re.compile(r'[("]?([A-Za-z0-9]+(?:-[A-Za-z0-9]+)*)[.,;:)"?]*')
 _PAUSE = "，"  # folding leaves none of these in a text
 
 
@@ -72,28 +74,25 @@ class Analyzer:
         for group in filter(None, self.synonyms):
             name = group[0] if heads[group[0].casefold()] == 1 else "=".join(group)
             sought += [(word, f"={name.casefold()}") for word in group]
-        self._phrases = Phrases(sought, self._words.stem, self.stopwords)
+        self.phrases = Phrases(sought, self._words.stem, self.stopwords)
 
     def __call__(self, text: str) -> list[str]:
         if not isinstance(text, str):
             raise InputTypeError(f"An analyzer takes a string, not a {type(text).__name__}.")
-        chunks, phrases = self.chunks(text)
-        return [*chain.from_iterable(map(self._chunks.__getitem__, chunks)), *phrases]
-
-    def chunks(self, text: str) -> tuple[list[str], list[str]]:
-        """The parts of a text that `chunk_terms` reads one by one, and the terms that span them."""
         text = fold(text)
-        return text.split(), self._phrases.terms(text)
+        terms = list(chain.from_iterable(map(self._chunks.__getitem__, text.split())))
+        return terms + self.phrases.terms(text)
 
     def chunk_terms(self, chunk: str) -> list[str]:
-        if chunk.isascii() and (word := chunk.strip(".,;:()")).isalpha():
-            return self._words.terms(word)
+        """Those of a part of a folded text, between two spaces. Only `phrases` span more."""
+        if simple := _SIMPLE.fullmatch(chunk):  # most are, and RUN is slow
+            return self._words.terms(simple[1])
         terms: list[str] = []
         for chinese, unspaced, word, emoji in scripts.RUN.findall(chunk):
             if chinese:
                 terms += self._chinese.terms(chinese)
             elif word:
-                terms += self._words.terms(word) if word == chunk else self._chunks[word]
+                terms += self._words.terms(word)
             else:
                 terms += scripts.ngrams(unspaced or emoji)
         return [term for term in terms if term not in self._stopped] if self._stopped else terms

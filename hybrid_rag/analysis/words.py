@@ -1,6 +1,7 @@
 """The terms of one word or identifier, in a script that has spaces."""
 
-from collections.abc import Iterator
+import re
+from functools import lru_cache
 
 import regex
 import Stemmer
@@ -13,15 +14,15 @@ MAX_TERM = 256  # longer runs are data, such as base64, and are known by their s
 
 # Ever finer ways to cut an identifier. A dot between digits belongs to a number.
 _CUTS = (
-    regex.compile(r"(?<!\d)\.|\.(?!\d)"),
-    regex.compile(r"[-_']+"),
+    re.compile(r"\.(?:(?!\d)|(?<!\d\.))"),
+    re.compile(r"[-_']+"),
     regex.compile(
         r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})"  # get|User, HTTP|Server
         r"|(?<=[\p{L}\p{M}])(?=\d)|(?<=\d)(?=\p{L})|[+#]+"  # X|200|Pro, C|++
     ),
 )
-_SEPARATORS = regex.compile(f"{_CUTS[0].pattern}|{_CUTS[1].pattern}")
-_JOINERS = regex.compile(r"(?<!\d)[-_.]+|[-_.]+(?!\d)")
+_SEPARATORS = re.compile(f"{_CUTS[0].pattern}|{_CUTS[1].pattern}")
+_JOINERS = re.compile(r"(?<!\d)[-_.]+|[-_.]+(?!\d)")
 _PROSE = regex.compile(r"[\p{L}\p{M}'-]+")
 _GROUPED_NUMBER = regex.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?")
 _ISO_CODES = {"zh": "english", "chinese": "english"}  # mixed text: its Latin words are English
@@ -43,11 +44,16 @@ def _trimmed(word: str) -> str:
     return word[:-2] if word.endswith(("'s", "'S")) else word
 
 
+def _is_prose(word: str) -> bool:
+    return word.replace("-", "").isalpha() or bool(_PROSE.fullmatch(word))
+
+
 class Words:
     def __init__(self, language: str | None, stopwords: frozenset[str]) -> None:
         self._stemmer = Stemmer.Stemmer(language, 0) if language else None
         self._stopwords = stopwords
         self._lock = Lock()  # a Snowball stemmer has state
+        self._part = lru_cache(maxsize=100_000)(self._identifier)
 
     def stem(self, word: str) -> str:
         word = word.casefold()
@@ -71,7 +77,7 @@ class Words:
         """Each part between dots, hyphens and underscores as one term. Stop words stay."""
         parts = _SEPARATORS.split(_trimmed(word))
         return [
-            self.stem(part) if _PROSE.fullmatch(part) else part.replace(",", "").casefold()
+            self.stem(part) if _is_prose(part) else part.replace(",", "").casefold()
             for part in parts
             if part
         ]
@@ -81,16 +87,15 @@ class Words:
         stopped = word.casefold() in self._stopwords and not word.isupper()
         return [] if stopped else [self.stem(word)]
 
-    def _identifier(self, word: str, level: int) -> Iterator[str]:
-        if level == len(_CUTS):
-            yield from self._plain(word) if _PROSE.fullmatch(word) else [word.casefold()]
-            return
-        parts = [part for part in _CUTS[level].split(word) if part]
-        if parts != [word]:
-            if _PROSE.fullmatch(word):  # e-mail and iPhones meet email and iphone
-                yield self.stem(word.replace("-", ""))
+    def _identifier(self, word: str, level: int) -> tuple[str, ...]:
+        for finer, cut in enumerate(_CUTS[level:], level + 1):
+            if len(parts := cut.split(word)) == 1:
+                continue
+            if _is_prose(word):  # e-mail and iPhones meet email and iphone
+                terms = [self.stem(word.replace("-", ""))]
             else:
-                yield word.casefold()
-                yield _JOINERS.sub("", word).casefold()
-        for part in parts:
-            yield from self._identifier(part, level + 1)
+                terms = [word.casefold(), _JOINERS.sub("", word).casefold()]
+            for part in filter(None, parts):
+                terms += self._part(part, finer)
+            return tuple(terms)
+        return tuple(self._plain(word)) if _is_prose(word) else (word.casefold(),)

@@ -7,25 +7,16 @@ compiled for its own number of columns.
 """
 
 import heapq
-from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from hybrid_rag.lexical.compiling import Array, compiled
+
 Shape = tuple[float, ...]
 
 
-def _compiled(function: Callable[..., Any]) -> Any:
-    try:
-        return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
-    except RuntimeError:  # nowhere to write the cache, as in a read-only container
-        return numba.njit(nogil=True, error_model="numpy")(function)
-
-
-@_compiled
+@compiled
 def locate(
     wanted: Array, terms: Array, offsets: Array, rows: Array, live: Array, holding: Array
 ) -> Array:
@@ -43,7 +34,7 @@ def locate(
     return spans
 
 
-@_compiled
+@compiled
 def _weighted(table: Array, at: int, shape: Shape) -> Any:
     total = table[at, 0] + shape[3] * table[at, 1]  # the body's weight is 1
     for column in range(2, len(shape) - 2):
@@ -51,12 +42,12 @@ def _weighted(table: Array, at: int, shape: Shape) -> Any:
     return total
 
 
-@_compiled
+@compiled
 def _saturation(tf: float, length: float, shape: Shape) -> Any:
     return tf / (tf + shape[0] + shape[1] * length) if tf > 0 else 0.0
 
 
-@_compiled
+@compiled
 def _frequency(counts: Array, posting: int, only: int, shape: Shape) -> Any:
     """A column that is asked for by name counts even if its weight is 0."""
     if only:
@@ -64,7 +55,7 @@ def _frequency(counts: Array, posting: int, only: int, shape: Shape) -> Any:
     return _weighted(counts, posting, shape)
 
 
-@_compiled
+@compiled
 def best_rows(
     spans: Array,
     weights: Array,
@@ -93,7 +84,7 @@ def best_rows(
     return found, scores[found]
 
 
-@_compiled
+@compiled
 def add_shares(
     spans: Array,
     weights: Array,
@@ -117,7 +108,7 @@ def add_shares(
                     shares[i, t] = weights[t] * _saturation(tf, length, shape)
 
 
-@_compiled
+@compiled
 def copy_live(
     places: Array,
     offsets: Array,

@@ -7,8 +7,8 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from hybrid_rag.lexical.numbering import Vocabulary
-from hybrid_rag.lexical.segment import Analyzed, Mask, Segment, build, merge
+from hybrid_rag.lexical.numbering import Numbering, Vocabulary
+from hybrid_rag.lexical.segment import Mask, Row, Segment, build, merge
 
 GROWTH = 4  # each segment is this many times the size of the next, so there are few
 
@@ -27,7 +27,7 @@ class Postings:
         lengths = tuple(segment.lengths.sum(axis=0).tolist())
         return cls(vocabulary, (segment,), (0,), live, int(np.count_nonzero(live)), lengths)
 
-    def advanced(self, live: Mask, analyzed: Iterable[Analyzed]) -> "Postings":
+    def advanced(self, live: Mask, added: Iterable[Row], number: Numbering) -> "Postings":
         """The state whose live rows are `live`, given the live ones among its new rows."""
         known = len(self.live)
         gone = np.flatnonzero(self.live > live[:known])
@@ -40,7 +40,7 @@ class Postings:
             if retired[i] > len(segment.lengths) // GROWTH:
                 segments[i], retired[i] = merge([segment], live), 0
         if len(live) > known:
-            segments.append(build(known, len(live), analyzed, len(lengths)))
+            segments.append(build(known, len(live), added, len(lengths), number))
             retired.append(0)
             lengths += segments[-1].lengths.sum(axis=0, dtype=np.int64)
         start = _merge_from(segments)

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hybrid_rag.lexical.numbering import Numbering
+
 Mask = NDArray[np.bool_]
-Analyzed = tuple[int, Sequence[bytes]]  # a row, and its terms' packed numbers in each column
+Row = tuple[int, Sequence[Sequence[str]]]  # its number, and its texts in each column
 
 
 @dataclass(frozen=True)
@@ -30,18 +32,19 @@ class Segment:
         return mask[self.first : self.end]
 
 
-def build(first: int, end: int, analyzed: Iterable[Analyzed], width: int) -> Segment:
+def build(first: int, end: int, added: Iterable[Row], width: int, number: Numbering) -> Segment:
     """A segment for the rows from `first` to `end`, with `width` columns."""
-    cells = [b""] * ((end - first) * width)
-    for row, columns in analyzed:
-        cells[(row - first) * width : (row - first + 1) * width] = columns
-    lengths = np.array([*map(len, cells)], np.uint32).reshape(-1, width) // 4
-    tokens = b"".join(cells)
+    bits, texts, places = (width - 1).bit_length(), list[str](), list[int]()
+    for row, columns in added:
+        for place, each in enumerate(columns, (row - first) << bits):
+            texts += each
+            places += [place] * len(each)
+    tokens = number(texts)
+    cells = np.array(places, np.int64)[tokens.texts]
+    sizes = np.bincount(cells, minlength=(end - first) << bits)
+    lengths = sizes.reshape(end - first, -1)[:, :width].astype(np.uint32)
     # One sortable key per token: its term, then its row, then its column.
-    bits = (width - 1).bit_length()
-    places = np.arange(len(lengths))[:, None] << bits | np.arange(width)
-    keys = np.frombuffer(tokens, np.uint32).astype(np.int64) << 32
-    keys |= np.repeat(places.ravel(), lengths.ravel())
+    keys = tokens.terms.astype(np.int64) << 32 | cells
     keys.sort()
     postings, column = _run_starts(keys >> bits), keys.astype(np.uint8) & (1 << bits) - 1
     others = [np.add.reduceat(column == c, postings[:-1], dtype=np.int64) for c in range(1, width)]

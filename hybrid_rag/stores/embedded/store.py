@@ -1,7 +1,7 @@
 """Writes commits, and keeps this process's snapshot up with everybody's."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,9 @@ from hybrid_rag.analysis.schema import Schema
 from hybrid_rag.documents import Document
 from hybrid_rag.errors import StorageError
 from hybrid_rag.lexical import checkpoint
-from hybrid_rag.lexical.numbering import Numbering, Vocabulary
+from hybrid_rag.lexical.numbering import Numbering
 from hybrid_rag.lexical.postings import Postings
-from hybrid_rag.lexical.segment import Analyzed, Mask
+from hybrid_rag.lexical.segment import Mask
 from hybrid_rag.progress import in_batches
 from hybrid_rag.stores.contract import Change, new_dimensions, retried
 from hybrid_rag.stores.embedded import records
@@ -27,7 +27,7 @@ from hybrid_rag.vectors import Embedding
 
 POSTINGS_FILE = f"{CACHE_FOLDER}/postings.npz"
 _NO_COMMIT = Commit(0, "", 0, np.zeros(0, np.int64))
-_ROWS_PER_SEGMENT = 20_000  # bounds the memory that catching up needs
+_ROWS_PER_SEGMENT = 10_000  # bounds the memory that catching up needs
 
 
 class EmbeddedStore:
@@ -65,9 +65,10 @@ class EmbeddedStore:
             self._committing == os.getpid() or self.database.newest_token() == current.commit.token
         ):
             return current
-        return retried(self._catch_up)
+        return retried(lambda: self._catch_up({}))
 
-    def _catch_up(self) -> EmbeddedSnapshot:
+    def _catch_up(self, written: Mapping[int, Document]) -> EmbeddedSnapshot:
+        """`written` has rows that need not be read back."""
         with self._advancing:
             current = self._current
             if current and not self.database.has_commit(*current.commit[:2]):
@@ -89,34 +90,37 @@ class EmbeddedStore:
             for commit in commits:
                 live[commit.retired] = False
             self._shared.catalog.extend(last.size, live, entries)
-            postings = self._advanced(postings, live)
+            postings = self._advanced(postings, live, written)
             snapshot = self._current = EmbeddedSnapshot(self._shared, newest, postings, settings)
             if current is None:  # spare the next process a rebuild
                 self._keep_postings(snapshot, 0.2)
             return snapshot
 
-    def _advanced(self, postings: Postings, live: Mask) -> Postings:
+    def _advanced(
+        self, postings: Postings, live: Mask, written: Mapping[int, Document]
+    ) -> Postings:
+        number = self._numbering
+        if number is None or number.vocabulary is not postings.vocabulary:
+            number = Numbering(self.analyzer, postings.vocabulary)
+        self._numbering = number if written else None  # a write may have more commits to come
         for rows in in_batches(
             range(len(postings.live), len(live)), _ROWS_PER_SEGMENT, "Analysing"
         ):
-            added = np.flatnonzero(live[rows[0] : rows[-1] + 1]) + rows[0]
-            analyzed = self._analyzed(added.tolist(), postings.vocabulary)
-            postings = postings.advanced(live[: rows[-1] + 1], analyzed)
-        if self._committing is None:  # else the write may have more commits to come
-            self._numbering = None
+            added = (np.flatnonzero(live[rows[0] : rows[-1] + 1]) + rows[0]).tolist()
+            found = dict(read_documents(self._shared, [r for r in added if r not in written]))
+            texts = ((r, self.schema.texts(found.get(r) or written[r])) for r in added)
+            postings = postings.advanced(live[: rows[-1] + 1], texts, number)
         # Commits that only retire rows.
-        return postings if postings.live.base is live else postings.advanced(live, ())
-
-    def _analyzed(self, rows: Sequence[int], vocabulary: Vocabulary) -> Iterator[Analyzed]:
-        number = self._numbering
-        if number is None or number.vocabulary is not vocabulary:
-            number = self._numbering = Numbering(self.analyzer, vocabulary)
-        for row, document in read_documents(self._shared, rows):
-            yield row, [b"".join(map(number, texts)) for texts in self.schema.texts(document)]
+        return postings if postings.live.base is live else postings.advanced(live, (), number)
 
     @contextmanager
-    def committing(self) -> Iterator[EmbeddedSnapshot]:
-        """The newest state, with other writers locked out until what is appended is committed."""
+    def committing(
+        self, written: Mapping[int, Document] | None = None
+    ) -> Iterator[EmbeddedSnapshot]:
+        """The newest state, with other writers locked out until what is appended is committed.
+
+        The caller may put the rows that it appends into `written`.
+        """
         self.require_writable()
         with self._writing:
             self.snapshot()  # most of the work, before other processes are locked out
@@ -125,15 +129,18 @@ class EmbeddedStore:
                     snapshot = self.snapshot()
                     self._committing = os.getpid()
                     yield snapshot
-                retried(self._catch_up)
+                retried(lambda: self._catch_up(written or {}))
             finally:
                 self._committing = None
 
     def commit(self, change: Change) -> int:
-        with self.committing() as snapshot:
-            return self._write(snapshot, change)
+        written: dict[int, Document] = {}
+        with self.committing(written) as snapshot:
+            return self._write(snapshot, change, written)
 
-    def _write(self, snapshot: EmbeddedSnapshot, change: Change) -> int:
+    def _write(
+        self, snapshot: EmbeddedSnapshot, change: Change, written: dict[int, Document]
+    ) -> int:
         if change.check is not None:
             change.check(snapshot)
         settings = dict(change.settings)
@@ -152,6 +159,7 @@ class EmbeddedStore:
             digest = records.content_digest(document) if embedding else b""
             new = records.pack_document(document), records.pack_embedding(digest, embedding)
             if new != (old_documents.get(row), old_embeddings.get(row)):
+                written[snapshot.commit.size + len(added)] = document
                 added.append(new)
                 replaced += [row] * (row >= 0)
         if added or removed or settings:

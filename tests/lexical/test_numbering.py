@@ -1,0 +1,22 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hybrid_rag import Analyzer
+from hybrid_rag.lexical.numbering import Numbering, Vocabulary
+
+PIECES = [*" \n\0\x1f\xa0\u2028\ud800.,-(", "a", "ab", "X-200", "mobile phone", "手机", "é", "the"]
+TEXTS = st.lists(st.text() | st.lists(st.sampled_from(PIECES)).map("".join))
+
+
+@pytest.mark.parametrize(
+    "analyzer", [Analyzer(), Analyzer(synonyms=[["手机", "mobile phone"]]), str.split]
+)
+@given(batches=st.lists(TEXTS, max_size=3))
+def test_many_texts_get_the_terms_that_each_gets_alone(analyzer, batches):
+    number = Numbering(analyzer, Vocabulary())
+    for texts in batches:
+        terms, places = number(texts)
+        words = list(number.vocabulary)
+        found = sorted(zip(places.tolist(), (words[term] for term in terms), strict=True))
+        assert found == sorted((i, t) for i, text in enumerate(texts) for t in analyzer(text))
