@@ -14,6 +14,7 @@ from hybrid_rag.index import HybridIndex
 from hybrid_rag.models.colbert import ColBERT
 from hybrid_rag.models.cross_encoder import CrossEncoder
 from hybrid_rag.models.embedder import Embedder
+from hybrid_rag.models.splade import Splade
 from hybrid_rag.postprocessors.mmr import MMR
 from hybrid_rag.postprocessors.must_contain import MustContain
 from hybrid_rag.postprocessors.per_source import PerSource
@@ -62,6 +63,7 @@ __all__ = [
     "Rerank",
     "Rewrite",
     "SortKeywords",
+    "Splade",
     "Stage",
     "VectorIndex",
     "Widen",

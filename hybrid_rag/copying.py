@@ -1,6 +1,7 @@
 """Copies documents and their vectors from one store to another, a page at a time."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -17,6 +18,7 @@ def copy(source: Store, embedder: Mapping[str, Any] | None, writer: Writer) -> i
     Stores skip a document that they already hold, so a second run writes only what is missing.
     """
     snapshot, settings, copied = source.snapshot(), {}, 0
+    writer = replace(writer, origin=source)
     if snapshot.dimensions:
         _check(embedder, writer)
         if not writer.store.snapshot().dimensions and embedder:
@@ -29,7 +31,8 @@ def copy(source: Store, embedder: Mapping[str, Any] | None, writer: Writer) -> i
             embeddings = view.embeddings(ids)
             found = view.documents(ids)
             page = [found[id] for id in ids if id in found]
-            writer.store.commit(Change(page, embeddings, settings=settings))
+            sparse, check = writer.sparse_vectors(page), writer.check_splade
+            writer.store.commit(Change(page, embeddings, None, settings, check, sparse))
         else:
             writer.write(page, None)
         settings, copied = {}, copied + len(page)

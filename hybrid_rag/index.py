@@ -14,6 +14,7 @@ from hybrid_rag.errors import InputError, InputTypeError, StorageError
 from hybrid_rag.explaining import explain
 from hybrid_rag.filters import FilterLike
 from hybrid_rag.lexical.formula import BM25Parameters
+from hybrid_rag.models.splade import Splade
 from hybrid_rag.models.vectorizer import Vectorizer
 from hybrid_rag.pipelines import Pipelines
 from hybrid_rag.rankings import Ranking, Request
@@ -22,6 +23,7 @@ from hybrid_rag.results import Hits
 from hybrid_rag.retrievers.bm25 import BM25
 from hybrid_rag.retrievers.dense import Dense
 from hybrid_rag.retrievers.one_trip import OneTrip
+from hybrid_rag.retrievers.splade import LearnedSparse
 from hybrid_rag.stages import Searchable, Stage
 from hybrid_rag.stores.contract import Analyze, Change, retried
 from hybrid_rag.stores.embedded.store import EmbeddedStore
@@ -36,6 +38,7 @@ class HybridIndex(Searchable):
     Settings are stored, so `HybridIndex(path)` reopens it as it was built. `embedder` is a model's
     name or folder, an `Embedder`, any object with `embed_documents` and `embed_query`, or None for
     BM25 alone. `fields` gives the weights of metadata keys to search besides the title and text.
+    `splade` is a sparse model, for a third leg that is fixed once the index has documents.
     Models load when first needed. Threads and processes may share an index.
     """
 
@@ -46,6 +49,7 @@ class HybridIndex(Searchable):
         embedder: Any = DEFAULT,
         analyzer: Analyze | None = None,
         fields: Mapping[str, float] | None = None,
+        splade: str | Path | Splade | None = None,
         k1: float | None = None,
         b: float | None = None,
         title_weight: float | None = None,
@@ -55,7 +59,12 @@ class HybridIndex(Searchable):
         self.path = None if path is None else _folder(path)
         bm25 = {"k1": k1, "b": b, "title_weight": title_weight}
         given = settings.given(
-            embedder, analyzer=analyzer, fields=fields, vector_index=vector_index, **bm25
+            embedder,
+            analyzer=analyzer,
+            fields=fields,
+            splade=splade,
+            vector_index=vector_index,
+            **bm25,
         )
         self._take(opening.embedded(self.path, read_only, given))
 
@@ -68,6 +77,7 @@ class HybridIndex(Searchable):
         embedder: Any = DEFAULT,
         analyzer: Analyze | None = None,
         fields: Mapping[str, float] | None = None,
+        splade: str | Path | Splade | None = None,
         k1: float | None = None,
         b: float | None = None,
         title_weight: float | None = None,
@@ -88,7 +98,7 @@ class HybridIndex(Searchable):
         self = cls.__new__(cls)
         self.path = None
         bm25 = {"k1": k1, "b": b, "title_weight": title_weight}
-        given = settings.given(embedder, analyzer=analyzer, fields=fields, **bm25)
+        given = settings.given(embedder, analyzer=analyzer, fields=fields, splade=splade, **bm25)
         options |= {"vector_index": vector_index, "adopt": adopt, "reanalyze": reanalyze}
         self._take(opening.on_qdrant(client_or_url, collection, read_only, given, **options))
         return self
@@ -103,7 +113,9 @@ class HybridIndex(Searchable):
         self._vectorizer = vectorizer
         self.bm25 = BM25(self.store, parameters)
         self.dense = Dense(self.store, vectorizer)
-        self._writer = Writer(self.store, vectorizer, self.store.remote or self.path is not None)
+        self.splade = LearnedSparse(self.store, self._opened.settings.splade)
+        durable = self.store.remote or self.path is not None
+        self._writer = Writer(self.store, vectorizer, durable, self.splade.model)
         self._pipelines = Pipelines(self.bm25, self.dense, defaults)
 
     @property
@@ -265,6 +277,7 @@ class HybridIndex(Searchable):
             "documents": snapshot.count(),
             "embedder": snapshot.embedder and snapshot.embedder["name"],
             "dimensions": snapshot.dimensions,
+            **({"splade": snapshot.splade} if snapshot.splade else {}),
             "language": arguments.get("language"),
             "fields": dict(self.store.schema.fields),
             **vars(self.bm25.parameters),

@@ -17,7 +17,7 @@ from hybrid_rag.stores.embedded.store import EmbeddedStore
 
 MakeStore = Callable[[Schema, str | None], Store]
 
-_INHERITED = {"analyzer", "fields", "bm25", "defaults", "embedder"}
+_INHERITED = {"analyzer", "fields", "bm25", "defaults", "embedder", "splade"}
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,8 @@ def on_qdrant(
 
     if read_only and (adopt or reanalyze):
         raise InputError("adopt and reanalyze write to the collection: leave out read_only.")
+    if adopt and "splade" in given:
+        raise InputError("An adopted collection takes no splade=: copy_to one of your own.")
     probe = partial(settings.probed_embedder, given.get("embedder", DEFAULT)) if adopt else None
     with opened(target, name, read_only, probe, **options) as collection:
         state = collection.state()
@@ -76,9 +78,18 @@ def _open(
     chosen = settings.resolve(stored, **given)
     store, vectorizer = make_store(chosen.schema, chosen.fingerprint), chosen.vectorizer
 
+    def may_take_splade(snapshot: Snapshot) -> None:
+        name = chosen.changes.get("splade", snapshot.splade)
+        if name != snapshot.splade and (read_only or snapshot.count()):
+            raise SettingsError(
+                f"The index has no SPLADE vectors of {name}. Make a new one with splade=, "
+                "and fill it with old.copy_to(new), which embeds nothing again."
+            )
+
     def unchanged(snapshot: Snapshot) -> None:
         if not store.remote and snapshot.embedder != stored.get("embedder"):
             raise SnapshotExpiredError("Another process changed the embedder meanwhile.")
+        may_take_splade(snapshot)
 
     without_vectors = not stored.get("embedder") and "dimensions" not in stored
     if vectorizer and without_vectors and store.snapshot().count():
@@ -89,4 +100,6 @@ def _open(
         )
     if chosen.changes and not read_only:
         store.commit(Change(settings=chosen.changes, check=unchanged))
+    elif "splade" in chosen.changes:
+        may_take_splade(store.snapshot())
     return Opened(store, chosen, given, make_store)

@@ -14,6 +14,7 @@ from hybrid_rag.analysis.schema import Schema, checked_fields
 from hybrid_rag.arguments import DEFAULT
 from hybrid_rag.errors import InputTypeError, SettingsError
 from hybrid_rag.lexical.formula import BM25Parameters
+from hybrid_rag.models.splade import Splade
 from hybrid_rag.models.vectorizer import Vectorizer
 from hybrid_rag.stores.contract import Analyze
 from hybrid_rag.stores.vector_index import VectorIndex
@@ -26,6 +27,7 @@ class Settings:
     schema: Schema
     parameters: BM25Parameters
     vectorizer: Vectorizer | None
+    splade: Splade | None
     fingerprint: str | None  # of everything that decides a text's terms
     defaults: Mapping[str, Any]  # of `search`
     changes: dict[str, Any]  # to be stored
@@ -43,6 +45,7 @@ def resolve(
     analyzer: Analyze | None = None,
     fields: Mapping[str, float] | None = None,
     vector_index: VectorIndex | None = None,
+    splade: Any = None,
     **bm25: float,
 ) -> Settings:
     """What is given wins and is stored, but no embedder takes over another's vectors."""
@@ -57,6 +60,10 @@ def resolve(
         if not isinstance(vector_index, VectorIndex):
             raise InputTypeError(f"vector_index must be a VectorIndex, not {vector_index!r}.")
         wanted["vector_index"] = asdict(vector_index)
+    splade = stored.get("splade") if splade is None else splade
+    if splade is not None:
+        splade = splade if isinstance(splade, Splade) else Splade(splade)
+        wanted["splade"] = splade.name
 
     record, vectorizer = stored.get("embedder"), None
     if embedder is not None and not (embedder is DEFAULT and "embedder" in stored and not record):
@@ -70,7 +77,7 @@ def resolve(
 
     changes = {key: value for key, value in wanted.items() if stored.get(key, DEFAULT) != value}
     fingerprint, defaults = _fingerprint(described, schema), stored.get("defaults", {})
-    return Settings(schema, parameters, vectorizer, fingerprint, defaults, changes)
+    return Settings(schema, parameters, vectorizer, splade, fingerprint, defaults, changes)
 
 
 def require_same_terms(stored: Mapping[str, Any], given: Mapping[str, Any]) -> None:

@@ -1,7 +1,7 @@
-"""Checked, unit-length vectors, so that a dot product is a cosine."""
+"""Dense vectors, checked and of unit length so that a dot product is a cosine; and sparse ones."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,27 @@ class Embedding:
 
     vectors: NDArray[np.float32]
     spans: NDArray[np.int64]
+
+
+@dataclass(frozen=True, slots=True)
+class SparseVector:
+    """Weights for some tokens of a model's vocabulary, each token at most once."""
+
+    tokens: NDArray[np.uint32]
+    weights: NDArray[np.float32]
+
+    @classmethod
+    def of(cls, tokens: Any, weights: Any) -> Self:
+        return cls(np.array(tokens, np.uint32), np.array(weights, np.float32))
+
+    def shares(self, other: "SparseVector") -> dict[int, float]:
+        """Each common token's part of the dot product."""
+        tokens, ours, theirs = np.intersect1d(self.tokens, other.tokens, True, True)
+        products = self.weights[ours].astype(np.float64) * other.weights[theirs]
+        return dict(zip(tokens.tolist(), products.tolist(), strict=True))
+
+    def dot(self, other: "SparseVector") -> float:
+        return sum(self.shares(other).values(), 0.0)
 
 
 def unit_rows(

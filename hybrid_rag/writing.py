@@ -12,10 +12,11 @@ from hybrid_rag.arguments import listed, strings
 from hybrid_rag.documents import Document
 from hybrid_rag.errors import InputError, InputTypeError, SettingsError, SnapshotExpiredError
 from hybrid_rag.filters import Filter
+from hybrid_rag.models.splade import Splade
 from hybrid_rag.models.vectorizer import Record, Vectorizer, generation
 from hybrid_rag.progress import in_batches
-from hybrid_rag.stores.contract import Change, Snapshot, Store, retried
-from hybrid_rag.vectors import Embedding, unit_rows
+from hybrid_rag.stores.contract import Change, Snapshot, Store, require_splade, retried
+from hybrid_rag.vectors import Embedding, SparseVector, unit_rows
 
 EMBEDDED_PER_COMMIT = 128  # the most work that an interruption loses
 PLAIN_PER_COMMIT = 5_000
@@ -65,6 +66,8 @@ class Writer:
     store: Store
     vectorizer: Vectorizer | None
     durable: bool  # whether the index can be reopened, and so needs to know its embedder again
+    splade: Splade | None
+    origin: Store | None = None  # the store that is being copied
 
     def write(
         self, documents: Sequence[Document], vectors: Any, remove: Filter | None = None
@@ -81,9 +84,11 @@ class Writer:
     def _write(
         self, documents: Sequence[Document], supplied: dict[str, Embedding], remove: Filter | None
     ) -> None:
-        size = PLAIN_PER_COMMIT if supplied or self.vectorizer is None else EMBEDDED_PER_COMMIT
+        runs_a_model = self.splade or (self.vectorizer and not supplied)
+        size = EMBEDDED_PER_COMMIT if runs_a_model else PLAIN_PER_COMMIT
         began = generation(self.store.snapshot().embedder)
         pending: dict[str, Embedding] = {}
+        pending_sparse: dict[str, SparseVector] = {}
         used = None
         for batch in in_batches(documents, size, "Indexing"):
             found = (
@@ -94,12 +99,31 @@ class Writer:
             if new := [d for d in batch if d.id not in found and d.content.strip()]:
                 used = self._vectorizer()
                 found |= used.embed_documents(new) if used else {}
+            sparse = self.sparse_vectors(batch)
             if remove is None:
-                self._commit(Change(batch, found), used, began)
+                self._commit(Change(batch, found, sparse=sparse), used, began)
             else:
                 pending |= found
+                pending_sparse |= sparse
         if remove is not None:
-            self._commit(Change(documents, pending, remove), used, began)
+            self._commit(Change(documents, pending, remove, sparse=pending_sparse), used, began)
+
+    def sparse_vectors(self, documents: Sequence[Document]) -> dict[str, SparseVector]:
+        """By id: taken from the store or `origin` if it has that text under that id, or encoded."""
+        if self.splade is None:
+            return {}
+        missing, found = {d.id: d for d in documents if d.content.strip()}, {}
+        for snapshot in (store.snapshot() for store in (self.store, self.origin) if store):
+            if snapshot.splade == self.splade.name:
+                vectors = snapshot.sparse_vectors(list(missing))
+                for id, old in snapshot.documents(list(vectors)).items():
+                    if (old.title, old.body) == (missing[id].title, missing[id].body):
+                        found[id] = vectors[id]
+                        del missing[id]
+        return found | (self.splade.encode_documents(list(missing.values())) if missing else {})
+
+    def check_splade(self, snapshot: Snapshot) -> None:
+        require_splade(snapshot, self.splade and self.splade.name)
 
     def _vectorizer(self) -> Vectorizer | None:
         snapshot = self.store.snapshot()
@@ -118,6 +142,7 @@ class Writer:
                 raise SnapshotExpiredError("The index's embedder was changed during the write.")
             if used is not None:
                 used.check(_maker(snapshot))
+            self.check_splade(snapshot)
 
         if used and self.durable and "probe" not in (_maker(self.store.snapshot()) or {}):
             change = replace(change, settings={"embedder": used.probed_record()})

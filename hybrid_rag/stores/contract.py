@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from hybrid_rag.analysis.schema import Analyze as Analyze
 from hybrid_rag.analysis.schema import Schema
 from hybrid_rag.documents import Document
-from hybrid_rag.errors import InputError, SnapshotExpiredError
+from hybrid_rag.errors import InputError, SettingsError, SnapshotExpiredError
 from hybrid_rag.filters import Filter
 from hybrid_rag.lexical.formula import BM25Parameters
 from hybrid_rag.rankings import Vector
-from hybrid_rag.vectors import Embedding
+from hybrid_rag.vectors import Embedding, SparseVector
 
 Result = TypeVar("Result")
 
@@ -56,6 +56,7 @@ class Snapshot(Protocol):
 
     embedder: Mapping[str, Any] | None  # the record of what made its vectors
     dimensions: int | None
+    splade: str | None  # the model that made its sparse vectors, if it keeps any
     schema: Schema
 
     def count(self, filter: Filter | None = None) -> int: ...
@@ -66,6 +67,11 @@ class Snapshot(Protocol):
     def documents(self, ids: Sequence[str]) -> Mapping[str, Document]: ...
 
     def embeddings(self, ids: Sequence[str]) -> Mapping[str, Embedding]: ...
+
+    def sparse_vectors(self, ids: Sequence[str]) -> Mapping[str, SparseVector]:
+        """Only where there is a `splade`, as is `search_sparse`."""
+
+    def search_sparse(self, vector: SparseVector) -> Search: ...
 
     def search_terms(
         self, terms: Mapping[str, float], parameters: BM25Parameters
@@ -86,6 +92,7 @@ class Change:
     remove: Filter | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     check: Callable[[Snapshot], None] | None = None  # may veto, with other writers locked out
+    sparse: Mapping[str, SparseVector] = field(default_factory=dict)  # by id
 
 
 class Store(Protocol):
@@ -121,6 +128,15 @@ def retried(work: Callable[[], Result], times: int = 8) -> Result:
         with suppress(SnapshotExpiredError):
             return work()
     return work()
+
+
+def require_splade(snapshot: Snapshot, name: str | None) -> None:
+    """While an index is empty, another handle may give it a SPLADE model."""
+    if snapshot.splade != name:
+        raise SettingsError(
+            f"The index's SPLADE model is {snapshot.splade}, and this handle's is {name}. "
+            "Open it again without splade=."
+        )
 
 
 def new_dimensions(snapshot: Snapshot, embeddings: Mapping[str, Embedding]) -> int | None:

@@ -15,7 +15,7 @@ from hybrid_rag.stores.embedded import records, schema
 from hybrid_rag.stores.embedded.catalog import Catalog
 from hybrid_rag.stores.embedded.connections import Connection
 from hybrid_rag.stores.embedded.schema import FILE_NAME as FILE_NAME
-from hybrid_rag.vectors import Embedding
+from hybrid_rag.vectors import Embedding, SparseVector
 
 Record = tuple[Any, ...]
 
@@ -24,6 +24,7 @@ _TEXT = "CAST(? AS TEXT)"  # texts are bound as bytes, since sqlite3 refuses lon
 _COLUMNS = {
     "documents": "id, source, metadata, title, text, index_text, payload, checksum - row",
     "embeddings": "digest, spans, vectors, checksum - row",
+    "sparse": "tokens, weights, checksum - row",
 }
 
 
@@ -124,7 +125,7 @@ class Database:
         sql += " WHERE row IN (SELECT value FROM json_each(?))"
         missing: list[int] = []
         for start in range(0, len(rows), 512):  # other readers get turns in between
-            page = rows[start : start + 512]
+            page = list(rows[start : start + 512])
             found = {each[0]: each[1:] for each in self._reader.all(sql, [json.dumps(page)])}
             if not found.keys() <= set(page):
                 raise records.damaged("its rows are out of order")
@@ -147,6 +148,19 @@ class Database:
         sql = f"SELECT {_COLUMNS['embeddings']} FROM embeddings WHERE digest = ? AND row >= ?"
         found = self._reader.all(f"{sql} ORDER BY row DESC LIMIT 1", [digest, since])
         return records.unpack_embedding(found[0]) if found else None
+
+    def sparse_vectors(self, rows: Sequence[int]) -> Iterator[tuple[int, SparseVector]]:
+        """Of those rows that compaction has left, in an index that has a SPLADE model."""
+        for row, record in self.read("sparse", rows):
+            yield row, records.unpack_sparse(record)
+
+    def insert_sparse(self, first: int, vectors: Sequence[SparseVector | None]) -> None:
+        """Beside `insert`, for the same rows. Each has a record, so that a lost one is missed."""
+        with self.writer as sqlite:
+            sqlite.executemany(
+                "INSERT INTO sparse VALUES (?1, ?, ?, ? + ?1)",
+                ((row, *records.pack_sparse(each)) for row, each in enumerate(vectors, first)),
+            )
 
     def insert(self, first: int, rows: Sequence[tuple[Record, Record]]) -> None:
         """Write each document and its embedding, inside a transaction that `append` ends."""
@@ -173,6 +187,8 @@ class Database:
         commit = records.sealed(*name, last.size + added, np.array(retired, "<i8").tobytes())
         keys = records.to_json(sorted({*records.from_json(self._head()[2]), *settings}))
         with self.writer as sqlite:
+            if "splade" in settings:
+                sqlite.execute(schema.SPARSE_TABLE)
             sqlite.executemany(
                 f"INSERT OR REPLACE INTO settings VALUES ({_TEXT}, {_TEXT}, ?)",
                 [records.sealed(k.encode(), records.to_json(v)) for k, v in settings.items()],
@@ -186,7 +202,8 @@ class Database:
     def purge(self, retired: Sequence[int]) -> None:
         """Remove retired rows for good, and rewrite the file so that no trace of them stays."""
         with self.writer.transaction() as sqlite:
-            for table in ("catalog", *_COLUMNS):
+            sparse = ["sparse"] if self.settings("splade") else []
+            for table in ("catalog", "documents", "embeddings", *sparse):
                 sqlite.executemany(f"DELETE FROM {table} WHERE row = ?", zip(retired))
         self.writer.all("VACUUM")
         self.writer.empty_log()

@@ -11,7 +11,7 @@ import numpy as np
 from hybrid_rag.documents import Document
 from hybrid_rag.errors import StorageError
 from hybrid_rag.text import from_bytes, to_bytes
-from hybrid_rag.vectors import Embedding
+from hybrid_rag.vectors import Embedding, SparseVector
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _decode = json.JSONDecoder().raw_decode
@@ -97,3 +97,14 @@ def unpack_embedding(record: Sequence[Any]) -> Embedding | None:
         return None
     places = np.frombuffer(spans, "<i8").reshape(-1, 2)
     return Embedding(np.frombuffer(vectors, "<f4").reshape(len(places), -1), places)
+
+
+def pack_sparse(vector: SparseVector | None) -> tuple[Any, ...]:
+    if vector is None:
+        return sealed(b"", b"")
+    return sealed(vector.tokens.astype("<u4").tobytes(), vector.weights.astype("<f4").tobytes())
+
+
+def unpack_sparse(record: Sequence[Any]) -> SparseVector:
+    tokens, weights = verified(record)
+    return SparseVector(np.frombuffer(tokens, "<u4"), np.frombuffer(weights, "<f4"))

@@ -32,6 +32,11 @@ _SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
+# Only in an index that has a SPLADE model.
+SPARSE_TABLE = (
+    "CREATE TABLE IF NOT EXISTS sparse (row INTEGER PRIMARY KEY, tokens BLOB NOT NULL,"
+    " weights BLOB NOT NULL, checksum INTEGER NOT NULL)"
+)
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep", ".gitignore", "lost+found"}
 
 

@@ -22,12 +22,14 @@ from hybrid_rag.stores.embedded.columns import Column
 from hybrid_rag.stores.embedded.database import Commit, Database
 from hybrid_rag.stores.embedded.shard import Best, Shard
 from hybrid_rag.stores.embedded.shards import Shards
+from hybrid_rag.stores.embedded.sparse import SparsePostings
 from hybrid_rag.stores.vector_index import VectorIndex
 from hybrid_rag.threads import Lock
-from hybrid_rag.vectors import Embedding
+from hybrid_rag.vectors import Embedding, SparseVector
 
 MAX_COLUMNS = 64
 MAX_MASKS = 32
+SETTINGS = ("embedder", "dimensions", "vector_index", "splade")  # those that a snapshot holds
 
 
 @dataclass
@@ -42,6 +44,7 @@ class Shared:
 
     def __post_init__(self) -> None:
         self.shards = Shards(self.database)
+        self.sparse = SparsePostings(self.database)
 
 
 class EmbeddedSnapshot:
@@ -51,6 +54,7 @@ class EmbeddedSnapshot:
         self.commit, self.postings, self.live = commit, postings, postings.live
         self.embedder: Mapping[str, Any] | None = settings.get("embedder")
         self.dimensions: int | None = settings.get("dimensions")
+        self.splade: str | None = settings.get("splade")
         self.vector_index = VectorIndex(**settings.get("vector_index", {}))
         self._shared, self._database, self.schema = shared, shared.database, shared.schema
         self._masks: dict[Filter, Mask] = {}
@@ -68,6 +72,13 @@ class EmbeddedSnapshot:
     def embeddings(self, ids: Sequence[str]) -> dict[str, Embedding]:
         names = self._shared.catalog.ids
         return {names[row]: each for row, each in self._database.embeddings(self.present(ids))}
+
+    def sparse_vectors(self, ids: Sequence[str]) -> dict[str, SparseVector]:
+        names = self._shared.catalog.ids
+        return {names[row]: each for row, each in self._database.sparse_vectors(self.present(ids))}
+
+    def search_sparse(self, vector: SparseVector) -> "Products":
+        return Products(self, self._shared.sparse, vector)
 
     def search_terms(self, terms: Mapping[str, float], parameters: BM25Parameters) -> "Terms":
         columns, scopes = self.schema.weights(parameters.title_weight), self.schema.scopes(terms)
@@ -192,6 +203,25 @@ class Terms:
 
     def shares(self, ids: Sequence[str]) -> Scores:
         return self._scorer.shares(np.array(self._snapshot.rows(ids), np.int64))
+
+
+class Products:
+    def __init__(
+        self, snapshot: EmbeddedSnapshot, postings: SparsePostings, vector: SparseVector
+    ) -> None:
+        self._snapshot, self._postings, self._vector = snapshot, postings, vector
+
+    def expect(self, filter: Filter | None, depth: int) -> None:
+        pass
+
+    def best(self, filter: Filter | None, depth: int) -> dict[str, float]:
+        mask = self._snapshot.mask(filter)
+        scores = self._postings.scores(self._vector, len(mask))
+        rows = np.flatnonzero(mask & (scores > 0))
+        if len(rows) > depth:
+            rows = rows[scores[rows] >= np.partition(scores[rows], -depth)[-depth]]
+        found = zip(rows.tolist(), scores[rows].tolist(), strict=True)
+        return self._snapshot.top(dict(found), depth)
 
 
 class Neighbours:

@@ -44,6 +44,9 @@ class Staging:
                     for d in documents
                 ]
                 database.insert(first + added, rows)
+                if snapshot.splade:
+                    sparse = snapshot.sparse_vectors([d.id for d in documents])
+                    database.insert_sparse(first + added, [sparse[d.id] for d in documents])
                 added += len(rows)
             retired = np.flatnonzero(snapshot.live).tolist()
             changes = {**settings(snapshot), "vectors_since": first}

@@ -21,7 +21,7 @@ from hybrid_rag.stores.embedded import records
 from hybrid_rag.stores.embedded.catalog import Catalog
 from hybrid_rag.stores.embedded.database import Commit, Database
 from hybrid_rag.stores.embedded.schema import CACHE_FOLDER, FORMAT_VERSION
-from hybrid_rag.stores.embedded.snapshot import EmbeddedSnapshot, Shared, read_documents
+from hybrid_rag.stores.embedded.snapshot import SETTINGS, EmbeddedSnapshot, Shared, read_documents
 from hybrid_rag.threads import Lock
 from hybrid_rag.vectors import Embedding
 
@@ -82,7 +82,7 @@ class EmbeddedStore:
                 commits = self.database.commits(last.number)
                 if current is not None and not commits:
                     return current
-                settings = self.database.settings("embedder", "dimensions", "vector_index")
+                settings = self.database.settings(*SETTINGS)
                 entries = self.database.entries(last.size)
             newest = commits[-1] if commits else last
             live = np.ones(newest.size, np.bool_)
@@ -164,6 +164,9 @@ class EmbeddedStore:
                 replaced += [row] * (row >= 0)
         if added or removed or settings:
             self.database.insert(snapshot.commit.size, added)
+            if snapshot.splade:
+                sparse = [change.sparse.get(document.id) for document in written.values()]
+                self.database.insert_sparse(snapshot.commit.size, sparse)
             self.database.append(snapshot.commit, len(added), removed + replaced, settings)
         return len(removed)
 

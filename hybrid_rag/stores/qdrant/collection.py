@@ -13,7 +13,7 @@ from hybrid_rag.analysis.schema import Schema
 from hybrid_rag.errors import StorageError
 from hybrid_rag.stores.qdrant.connection import Connection, in_requests
 from hybrid_rag.stores.qdrant.filtering import OURS, TAGS, WORDS, Selection, Translator
-from hybrid_rag.stores.qdrant.layouts import LAYOUTS, Layout, Native, Point
+from hybrid_rag.stores.qdrant.layouts import LAYOUTS, SPLADE, Layout, Native, Point
 from hybrid_rag.stores.qdrant.weights import SPARSE, length
 
 FORMAT_VERSION = 1
@@ -116,6 +116,14 @@ class Collection:
             change = {name: models.VectorParamsDiff(on_disk=True)}
             self.call("update_collection", vectors_config=change)
         self._state = None
+
+    def add_splade_vector(self) -> None:
+        state = self.state()
+        named = models.SparseVectorNameConfig(sparse=models.SparseVectorConfig())
+        self.call("create_vector_name", vector_name=SPLADE, vector_name_config=named)
+        if state.format.get("on_disk"):
+            on_disk = models.SparseVectorParams(index=models.SparseIndexParams(on_disk=True))
+            self.call("update_collection", sparse_vectors_config={SPLADE: on_disk})
 
     def save(self, settings: Mapping[str, Any]) -> None:
         self.call("update_collection", metadata=_metadata(settings))

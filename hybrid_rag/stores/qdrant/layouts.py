@@ -16,14 +16,24 @@ from hybrid_rag.errors import StorageError
 from hybrid_rag.rankings import Vector
 from hybrid_rag.stores.qdrant.filtering import OURS
 from hybrid_rag.text import to_bytes
-from hybrid_rag.vectors import Embedding
+from hybrid_rag.vectors import Embedding, SparseVector
 
+SPLADE = f"{OURS}_splade"  # the name of its sparse vector
 Point = models.Record | models.ScoredPoint
 
 
 def vector_of(point: Point, name: str) -> Any:
     named = point.vector if isinstance(point.vector, dict) else {"": point.vector}
     return named.get(name)
+
+
+def splade_of(point: Point) -> SparseVector | None:
+    vector = vector_of(point, SPLADE)
+    return vector and SparseVector.of(vector.indices, vector.values)
+
+
+def on_the_wire(vector: SparseVector) -> models.SparseVector:
+    return models.SparseVector(indices=vector.tokens.tolist(), values=vector.weights.tolist())
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The two searches. The server finds candidates, and they are scored again here.
+"""The searches. The server finds candidates, and they are scored again here.
 
 So a score never depends on quantization, on a collision of two terms' hashes, or on the average
 length and parameters that a point was written with.
@@ -19,9 +19,10 @@ from hybrid_rag.filters import Filter, matches
 from hybrid_rag.lexical.formula import BM25Parameters, idf
 from hybrid_rag.rankings import Vector
 from hybrid_rag.stores.qdrant.collection import State, native, sample_request
-from hybrid_rag.stores.qdrant.layouts import vector_of
+from hybrid_rag.stores.qdrant.layouts import SPLADE, on_the_wire, vector_of
 from hybrid_rag.stores.qdrant.reader import Reader
 from hybrid_rag.stores.qdrant.weights import SPARSE, Counts, sought, sparse, term_index
+from hybrid_rag.vectors import SparseVector
 
 FIRST_LIMIT = 10_000  # a deeper search grows from here, so a huge k costs the server nothing
 MOST_TIES = 1_000  # how far a tie at the cut is followed, so that it goes by id
@@ -182,6 +183,19 @@ class Neighbours(Search):
 
     def _cosines(self, vectors: NDArray[np.float32]) -> Any:
         return (vectors * self._vector).sum(axis=1)  # BLAS would round equal rows differently
+
+
+class Products(Search):
+    SPARE = 0.0
+
+    def __init__(self, reader: Reader, vector: SparseVector) -> None:
+        key = (SPLADE, vector.tokens.tobytes(), vector.weights.tobytes())
+        request = {"query": on_the_wire(vector), "using": SPLADE, "with_vector": [SPLADE]}
+        super().__init__(reader, key if len(vector.tokens) else None, **request)
+        self._vector = vector
+
+    def score(self, ids: Sequence[str]) -> dict[str, float]:
+        return {id: self._vector.dot(each) for id, each in self._reader.sparse_vectors(ids).items()}
 
 
 def _rescoring(state: State) -> models.SearchParams | None:

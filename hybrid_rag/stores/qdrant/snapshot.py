@@ -11,14 +11,15 @@ from hybrid_rag.rankings import Vector
 from hybrid_rag.stores.qdrant.collection import Collection, State
 from hybrid_rag.stores.qdrant.filtering import Selection, all_of, negated, no_vocabulary
 from hybrid_rag.stores.qdrant.reader import Reader
-from hybrid_rag.stores.qdrant.searches import Neighbours, Terms
-from hybrid_rag.vectors import Embedding
+from hybrid_rag.stores.qdrant.searches import Neighbours, Products, Terms
+from hybrid_rag.vectors import Embedding, SparseVector
 
 
 class QdrantSnapshot:
     def __init__(self, collection: Collection, state: State, schema: Schema) -> None:
         self.embedder: Mapping[str, Any] | None = state.settings.get("embedder")
         self.dimensions: int | None = state.settings.get("dimensions")
+        self.splade: str | None = state.settings.get("splade")
         self._collection, self._state, self.schema = collection, state, schema
         self._reader = Reader(collection, state, schema)
         self._searched = False
@@ -48,6 +49,12 @@ class QdrantSnapshot:
 
     def embeddings(self, ids: Sequence[str]) -> dict[str, Embedding]:
         return self._reader.embeddings(ids)
+
+    def sparse_vectors(self, ids: Sequence[str]) -> dict[str, SparseVector]:
+        return self._reader.sparse_vectors(ids)
+
+    def search_sparse(self, vector: SparseVector) -> Products:
+        return Products(self._reader, vector)
 
     def search_terms(self, terms: Mapping[str, float], parameters: BM25Parameters) -> Terms:
         self._searched = True

@@ -15,7 +15,7 @@ from hybrid_rag.stores.qdrant.collection import FORMAT_VERSION, PAGE, Collection
 from hybrid_rag.stores.qdrant.connection import in_requests
 from hybrid_rag.stores.qdrant.filtering import OURS, content_tag, tagged
 from hybrid_rag.stores.qdrant.indexer import Indexer
-from hybrid_rag.stores.qdrant.layouts import Native
+from hybrid_rag.stores.qdrant.layouts import SPLADE, Native, on_the_wire
 from hybrid_rag.stores.qdrant.snapshot import QdrantSnapshot
 from hybrid_rag.stores.qdrant.weights import SPARSE
 from hybrid_rag.vectors import Embedding
@@ -75,7 +75,7 @@ class QdrantStore:
     def commit(self, change: Change) -> int:
         """Upserts, and then deletes. Each point is atomic, but the whole is not."""
         self.require_writable()
-        writes = change.documents or change.remove is not None
+        writes = change.documents or change.remove is not None or "splade" in change.settings
         layout = self._layout_to_write() if writes else None
         if change.remove is not None:
             self.collection.state(fresh=True)
@@ -86,6 +86,8 @@ class QdrantStore:
         for id, embedding in change.embeddings.items():
             if embedding.vectors.size >= MOST_NUMBERS:
                 raise InputError(f"Document {id!r} has more windows than Qdrant takes; split it.")
+        if "splade" in change.settings and not snapshot.splade:
+            self.collection.add_splade_vector()
         if change.settings:
             self.collection.save(change.settings)
             self._described = self._described | _analysis(change.settings)
@@ -94,7 +96,7 @@ class QdrantStore:
         if layout is None:
             return 0
         written = sum(
-            self._upsert(layout, change.documents[start : start + PAGE], change.embeddings)
+            self._upsert(layout, change.documents[start : start + PAGE], change)
             for start in range(0, len(change.documents), PAGE)
         )
         removed = sum(self._remove(part, change.documents) for part in _in_parts(change.remove))
@@ -102,11 +104,9 @@ class QdrantStore:
             self._indexer.catch_up(written + removed)
         return removed
 
-    def _upsert(
-        self, layout: Native, documents: Sequence[Document], embeddings: Mapping[str, Embedding]
-    ) -> int:
+    def _upsert(self, layout: Native, documents: Sequence[Document], change: Change) -> int:
         """Points that would not change are left alone, since an overwritten one lingers."""
-        ids = [layout.point_id(document.id) for document in documents]
+        ids, embeddings = [layout.point_id(d.id) for d in documents], change.embeddings
         stored = self.collection.retrieve(ids, [f"{OURS}.version"])
         versions = {(point.payload or {}).get(OURS, {}).get("version") for point in stored}
         packed = [_packed(layout, d, embeddings.get(d.id)) for d in documents]
@@ -119,6 +119,8 @@ class QdrantStore:
             vectors: dict[str, Any] = {SPARSE: vector}
             if document.id in embeddings:
                 vectors[layout.dense] = embeddings[document.id].vectors.tolist()
+            if (sparse := change.sparse.get(document.id)) and len(sparse.tokens):
+                vectors[SPLADE] = on_the_wire(sparse)
             ours = {OURS: {**payload, **derived}}
             points.append(
                 models.PointStruct(id=layout.point_id(document.id), vector=vectors, payload=ours)

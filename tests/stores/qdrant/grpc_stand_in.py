@@ -65,6 +65,11 @@ class Points(wire.PointsServicer):
         return WRITTEN
 
     def CreateVectorName(self, request, _):
+        if request.HasField("sparse_config"):
+            modifier = field(request.sparse_config, "modifier", Read.convert_modifier)
+            sparse = models.SparseVectorNameConfig(sparse={"modifier": modifier})
+            self.local.create_vector_name(request.collection_name, request.vector_name, sparse)
+            return WRITTEN
         dense = request.dense_config
         config = models.DenseVectorConfig(
             size=dense.size,

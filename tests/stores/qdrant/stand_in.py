@@ -125,11 +125,14 @@ class Collection:
         self.metadata |= body.get("metadata", {})
         for name, change in body.get("vectors", {}).items():
             self.vectors[name] |= change
+        for name, change in body.get("sparse_vectors", {}).items():
+            self.sparse[name] |= change
         return True
 
     def put_vectors(self, body, name):
         if "sparse" in body:
-            self.shard.update(Update.create_sparse_vector(name, edge.Modifier.Idf))
+            modifier = edge.Modifier.Idf if body["sparse"].get("modifier") == "idf" else None
+            self.shard.update(Update.create_sparse_vector(name, modifier))
             self.sparse[name] = body["sparse"]
         else:
             spec, best = body["dense"], edge.MultiVectorConfig(edge.MultiVectorComparator.MaxSim)
