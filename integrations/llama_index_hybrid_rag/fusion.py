@@ -126,7 +126,7 @@ class FusionRetriever(BaseRetriever):
         if self.num_queries > 1:
             written = (await self._llm.acomplete(self._prompt(query_bundle))).text
         calls = self._calls(query_bundle, written)
-        running = (self.retrievers[name].aretrieve(query) for name, query in calls.values())
+        running = (_aretrieve(self.retrievers[name], query) for name, query in calls.values())
         return self._fuse(calls, await asyncio.gather(*running))
 
     def _prompt(self, query: QueryBundle) -> str:
@@ -150,3 +150,11 @@ class FusionRetriever(BaseRetriever):
         weights = {leg: self.weights[name] for leg, (name, _) in calls.items()}
         [fused] = MODES[self.mode](weights=weights).run([legs])
         return results.top(fused, self.similarity_top_k)
+
+
+async def _aretrieve(retriever: BaseRetriever, query: QueryBundle) -> list[NodeWithScore]:
+    """In a thread, if it has only the base class's async form, which blocks the loop."""
+    owner = next((kind for kind in type(retriever).__mro__ if "_aretrieve" in vars(kind)), None)
+    if owner is BaseRetriever:
+        return await asyncio.to_thread(retriever.retrieve, query)
+    return await retriever.aretrieve(query)

@@ -1,3 +1,6 @@
+import asyncio
+import threading
+
 import pytest
 from llama_index.core import QueryBundle, VectorStoreIndex
 from llama_index.core.llms import CompletionResponse, MockLLM
@@ -39,6 +42,18 @@ def test_each_retriever_embeds_the_query_with_its_own_model():
     retriever = FusionRetriever([index.as_retriever() for index in indexes], use_async=False)
     query = QueryBundle("oak dining table")
     assert (retriever.retrieve(query)[0].ranks, query.embedding) == ({"0": 1, "1": 1}, None)
+
+
+async def test_the_loop_runs_while_a_retriever_without_an_async_form_works():
+    released = threading.Event()
+
+    class Waiting(Fixed):
+        def _retrieve(self, query_bundle):
+            assert released.wait(10), "the loop was blocked"
+            return super()._retrieve(query_bundle)
+
+    asyncio.get_running_loop().call_later(0.05, released.set)
+    assert ids(await FusionRetriever([Waiting(a=1)]).aretrieve("q")) == ["a"]
 
 
 async def test_an_llm_writes_more_queries():

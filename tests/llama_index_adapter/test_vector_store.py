@@ -1,5 +1,7 @@
+import asyncio
 import copy
 import pickle
+import threading
 from uuid import uuid4
 
 import pytest
@@ -155,6 +157,21 @@ def test_a_store_with_an_embedder_embeds_for_itself(tmp_path):
     index = VectorStoreIndex.from_vector_store(reopened, WordEmbedding())
     index.insert_nodes([node("elm", "elm stool")])
     assert ids(search(index, "elm stool", k=1)) == ["elm"]
+
+
+async def test_the_loop_runs_while_the_store_embeds():
+    loop = asyncio.get_running_loop()
+
+    class NeedingTheLoop(WordEmbedding):
+        def _get_query_embedding(self, query):
+            if "oak" in query:
+                loop.call_soon_threadsafe((answered := threading.Event()).set)
+                assert answered.wait(10), "the loop was blocked"
+            return super()._get_query_embedding(query)
+
+    store = HybridVectorStore(embedder=NeedingTheLoop())
+    await store.async_add(shop())
+    assert (await store.aquery(VectorStoreQuery(query_str="oak table"))).ids == ["oak"]
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda s: pickle.loads(pickle.dumps(s))])
