@@ -7,6 +7,7 @@ import weakref
 from html.parser import HTMLParser
 
 import pytest
+from IPython.lib.pretty import pretty
 
 from hybrid_rag import Document, Hits, HybridIndex, HybridRagError, Rerank
 from hybrid_rag.display.tables import Table, cell
@@ -58,6 +59,28 @@ def test_the_table_has_each_stage_and_the_rerankers_move(index):
         ["2", f"#1/{a}", "-1 #2/15.000", "绿色台灯/green lamp/2019 · a"],
     ]
     assert ">lamp</mark>" in hits[:1]._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("query", "abstract", "shown"),
+    [
+        ("lamps", "", "Lamps/Ng; Li; Wu et al. · k"),
+        ("Li", "On light.", "Lamps/On light./Ng; Li; Wu et al. · k"),
+        ("Oz", "", "Lamps/Ng; Li; Wu; Oz/Ng; Li; Wu et al. · k"),
+    ],
+)
+def test_authors_are_repeated_only_to_show_a_match_that_was_cut(query, abstract, shown):
+    authors = ["Ng", "Li", "Wu", "Oz"]
+    searched = f"{abstract}\n{'; '.join(authors)}".strip()
+    index = HybridIndex(embedder=None)
+    fields = {"id": "k", "title": "Lamps", "metadata": {"authors": authors}}
+    index.add([Document(abstract, index_text=searched, **fields)])
+    assert texts(index.search(query).table())[0][-1] == shown
+
+
+def test_ipython_s_plain_form_is_the_table(index):
+    for shown in index.search("lamp"), compare(index, "lamp"), index.explain("lamp", "a"):
+        assert pretty(shown) == pretty(shown.table()) == str(shown)
 
 
 def test_legs_and_fusion_show_no_move(index):

@@ -123,7 +123,7 @@ def info(
     if as_json:
         terminal.print_json(facts | {"sources": counts} if sources else facts)
         return
-    terminal.print_rows((name, "none" if fact is None else fact) for name, fact in facts.items())
+    terminal.print_rows((name, "none" if f in (None, {}) else f) for name, f in facts.items())
     if counts:
         print()
         terminal.print_rows((count, source or "no source") for source, count in counts.items())

@@ -16,12 +16,22 @@ LONGEST_LINE = 200
 
 def document_cell(hit: Hit, highlighter: Highlighter) -> list[Line]:
     title = highlighter.marked(shortened(hit.title, LONGEST_LINE))
-    lines = [marked(title, "strong"), marked(highlighter.snippet()), _origin(hit, highlighter)]
+    snippet = highlighter.snippet(omit=_needless_names(hit, highlighter))
+    lines = [marked(title, "strong"), marked(snippet), _origin(hit, highlighter)]
     return [line for line in lines if line]
 
 
 def marked(snippet: Snippet, style: str = "") -> Line:
-    return [(text, f"{style} mark" if matched else style) for text, matched in snippet.parts()]
+    """A mark is never dim: grey on yellow is hard to read."""
+    mark = "mark" if style == "dim" else f"{style} mark"
+    return [(text, mark if matched else style) for text, matched in snippet.parts()]
+
+
+def _needless_names(hit: Hit, highlighter: Highlighter) -> str:
+    """A paper's authors as its `index_text` has them, unless the match is behind the "et al."."""
+    authors = hit.metadata.get("authors")
+    names = list(map(str, authors)) if isinstance(authors, list) else []
+    return "" if highlighter.found("; ".join(names[MOST_AUTHORS:])) else "; ".join(names)
 
 
 def _origin(hit: Hit, highlighter: Highlighter) -> Line:

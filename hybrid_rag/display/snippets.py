@@ -31,7 +31,7 @@ class Snippet:
         edges = [0, *(edge for span in self.marks for edge in span), len(self.text)]
         texts = [self.text[edges[i] : edges[i + 1]] for i in range(len(edges) - 1)]
         texts[0] = "…" * self.cut_before + texts[0]
-        texts[-1] += "…" * self.cut_after
+        texts[-1] += (" …" if self.text.endswith(".") else "…") * self.cut_after
         return ((text, bool(i % 2)) for i, text in enumerate(texts) if text)
 
     def __str__(self) -> str:
@@ -54,17 +54,22 @@ class Highlighter:
     def marked(self, text: str) -> Snippet:
         return Snippet(text, marks(text, self._weights, self._analyze))
 
-    def snippet(self, length: int = LENGTH) -> Snippet:
-        """From the text; or from `index_text`, if the match is only there or there is no text."""
+    def snippet(self, length: int = LENGTH, *, omit: str = "") -> Snippet:
+        """From the text; or from `index_text`, if the match is only there or there is no text.
+
+        `omit` is a line of `index_text` that is shown elsewhere.
+        """
         hit = self._hit
         text, start, end, found = self._excerpt(hit.text, length)
-        if hit.document.index_text and not (text and (found or self._found(hit.title))):
-            other = self._excerpt(hit.document.index_text, length)
+        if hit.document.index_text and not (text and (found or self.found(hit.title))):
+            rest = (row for row in hit.document.index_text.split("\n") if not omit or row != omit)
+            other = self._excerpt("\n".join(rest), length)
             text, start, end, found = other if other[-1] or not text else (text, start, end, found)
         shown = self.marked(text[start:end].rstrip())
         return Snippet(shown.text, shown.marks, start > 0, end < len(text))
 
-    def _found(self, text: str) -> set[str]:
+    def found(self, text: str) -> set[str]:
+        """Which of the matched terms the text has."""
         return set(self._analyze(text)).intersection(self._weights) if self._weights else set()
 
     def _excerpt(self, text: str, length: int) -> tuple[str, int, int, set[str]]:
@@ -72,7 +77,7 @@ class Highlighter:
         pieces = _PIECE.findall(text := text.strip())
         starts = [0, *accumulate(map(len, pieces))]
         widths = [0, *accumulate(len(p.rstrip()) + 1 + len(_WIDE.findall(p)) for p in pieces)]
-        terms = list(map(self._found, pieces))
+        terms = list(map(self.found, pieces))
         chosen, lead = self._passage(text), fsum(self._weights.values()) / 2 or 1
         best: tuple[float, int, int, set[str]] = (-1, 0, 0, set())
         last = 0

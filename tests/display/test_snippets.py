@@ -59,7 +59,7 @@ def test_the_passage_with_most_terms_is_chosen():
     found = snippet("green kettle", f"A kettle. {FILLER}The green kettle boils. {FILLER}")
     assert marked(found) == ["green", "kettle"]
     assert len(found.text) <= 200
-    assert str(found) == f"…{found.text}…"
+    assert str(found) == f"…{found.text} …"
 
 
 def test_without_terms_it_is_the_passage_that_a_model_chose():
