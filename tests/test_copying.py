@@ -11,7 +11,7 @@ from tests.stores.qdrant.stand_in import Refusal, StandIn
 
 DOCUMENTS = [
     *(Document(f"car {i}", id=str(i), metadata={"n": i}, source="s") for i in range(10)),
-    Document("Nothing happens here. " * 400 + "Zebra. " * 200, id="long", payload=[1]),
+    Document("Nothing happens here. " * 400 + "Zebra. " * 60, id="long", payload=[1]),
     Document("", id="blank"),
 ]
 

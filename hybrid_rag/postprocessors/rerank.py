@@ -127,9 +127,11 @@ class Rerank(Stage[Ranking, Ranking]):
     def _blended(
         self, ranking: Ranking, scores: dict[str, float], exact: frozenset[str]
     ) -> dict[str, float]:
-        total = self.blend * _standardized(list(scores.values()))
-        total += (1 - self.blend) * _standardized([ranking.scores[id] for id in scores])
-        on_top = np.array([id in exact for id in scores])
+        both = np.array([(score, ranking.scores[id]) for id, score in scores.items()])
+        on_top, total = np.array([id in exact for id in scores]), np.zeros(len(scores))
+        for tier in (on_top, ~on_top):  # apart, or the gap between them would drown all others
+            model, earlier = map(_standardized, both[tier].T)
+            total[tier] = self.blend * model + (1 - self.blend) * earlier
         return dict(zip(scores, squeezed(total, on_top).tolist(), strict=True))
 
     def _relevance(self, verdict: Verdict) -> float:
@@ -150,6 +152,6 @@ def _exact(ranking: Ranking, ids: Sequence[str]) -> frozenset[str]:
     return frozenset(id for each in flags for id in compress(ids, each))
 
 
-def _standardized(scores: Sequence[float]) -> NDArray[np.float64]:
-    values = np.array(scores)
-    return (values - values.mean()) / values.std() if np.ptp(values) else np.zeros(len(values))
+def _standardized(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    varied = len(scores) and np.ptp(scores)
+    return (scores - scores.mean()) / scores.std() if varied else np.zeros(len(scores))
