@@ -52,7 +52,7 @@ class BM25Retriever(HybridRetriever):
     ) -> None:
         documents = checked(docs)
         parameters = dict(bm25_params or {}) if vectorizer is None else _parameters(vectorizer)
-        settings = {name: parameters[name] for name in ("k1", "b") if name in parameters}
+        settings: dict[str, Any] = {n: parameters[n] for n in ("k1", "b") if n in parameters}
         if preprocess_func is not None:
             settings["analyzer"] = preprocess_func
         if twice := settings.keys() & arguments.keys():
