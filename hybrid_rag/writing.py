@@ -90,7 +90,7 @@ class Writer:
         pending: dict[str, Embedding] = {}
         pending_sparse: dict[str, SparseVector] = {}
         used = None
-        for batch in in_batches(documents, size, "Indexing"):
+        for batch in in_batches(documents, size, "Indexing", slow=size < PLAIN_PER_COMMIT):
             found = (
                 {d.id: supplied[d.id] for d in batch}
                 if supplied
@@ -123,7 +123,7 @@ class Writer:
         return found | (self.splade.encode_documents(list(missing.values())) if missing else {})
 
     def check_splade(self, snapshot: Snapshot) -> None:
-        require_splade(snapshot, self.splade and self.splade.name)
+        require_splade(snapshot, self.splade.name if self.splade else None)
 
     def _vectorizer(self) -> Vectorizer | None:
         snapshot = self.store.snapshot()

@@ -126,7 +126,7 @@ class _Parser:
         else:
             node = self._mention(field)
         boost = self._boost()
-        return node and Clause(node, sign, boost)
+        return Clause(node, sign, boost) if node else None
 
     def _parenthesized(self, field: str, depth: int) -> tuple[Clause, ...]:
         if depth > MAX_NESTING:

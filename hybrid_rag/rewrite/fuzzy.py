@@ -72,7 +72,7 @@ class Fuzzy(Stage[Request, Request]):
 
     def _near_stop_word(self, word: str) -> bool:
         """The index lacks those too, and "wiht" is far likelier "with" than "wit"."""
-        stopwords = getattr(self.store.analyzer, "stopwords", frozenset())
+        stopwords: frozenset[str] = getattr(self.store.analyzer, "stopwords", frozenset())
         return not stopwords.isdisjoint(variants(word.casefold()))
 
     def __repr__(self) -> str:

@@ -153,7 +153,7 @@ class EmbeddedStore:
             removed = np.setdiff1d(np.flatnonzero(snapshot.mask(change.remove)), known).tolist()
         old_documents = dict(self.database.read("documents", known))
         old_embeddings = dict(self.database.read("embeddings", known))
-        added, replaced = [], []
+        added, replaced = list[tuple[Any, Any]](), []
         for document, row in zip(change.documents, rows, strict=True):
             embedding = change.embeddings.get(document.id)
             digest = records.content_digest(document) if embedding else b""
