@@ -11,6 +11,7 @@ from hybrid_rag import CrossEncoder, Embedder
 from hybrid_rag.models.cross_encoder import DEFAULT_RERANKER
 from hybrid_rag.models.embedder import DEFAULT_EMBEDDER
 from hybrid_rag.models.onnx.compiler import int8_saturates
+from vector_cache import CachedEmbedder
 
 EMBEDDERS = [DEFAULT_EMBEDDER, "sentence-transformers/all-MiniLM-L6-v2", "intfloat/e5-small-v2"]
 RERANKERS = [DEFAULT_RERANKER, "cross-encoder/ms-marco-MiniLM-L6-v2"]
@@ -59,7 +60,22 @@ def speed(data):
         rows[f"Rerank 30, {short(name)}"] = timed(
             ours.score, theirs.predict, "CrossEncoder", name, pairs
         )
+    rows["A query with rerank=True"] = reranked_query(data)
     print_table(rows, digits=1)
+
+
+def reranked_query(data):
+    """Beside a stack that gets the same first stage for nothing, and reranks its best 30."""
+    index, queries = data.index(CachedEmbedder()), data.queries[:3]
+    pairs = [[(q, hit.document.content) for hit in index.search(q, 30)] for q in queries]
+    theirs = peer.CrossEncoder(DEFAULT_RERANKER, **AS_IT_COMES).predict
+    ours = partial(each, partial(index.search, rerank=True), queries)
+    ours, theirs = race(1, ours=ours, theirs=partial(each, theirs, pairs)).values()
+    return {
+        "hybrid_rag, ms": 1000 * ours / len(queries),
+        "As it comes, ms": 1000 * theirs / len(queries),
+        "As it comes / ours": theirs / ours,
+    }
 
 
 def cosines(sets):

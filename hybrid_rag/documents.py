@@ -56,8 +56,8 @@ class Document:
                 raise InputError("id is empty; pass None to have one made")
             if metadata is not None and not isinstance(metadata, Mapping):
                 raise InputTypeError(f"metadata must be a dict, not {type(metadata).__name__}")
-            fields = [title, plain(metadata, "metadata") if metadata else {}, source, index_text]
-            fields.append(plain(payload, "payload"))
+            copied = plain(metadata, "metadata") if metadata else {}
+            fields = title, copied, source, index_text, plain(payload, "payload")
         except InputError as error:
             raise type(error)(f"Document{f' {id!r}' if id else ''}: {error}.") from None
         self._fill(text, id or _hash(text, *fields), *fields)

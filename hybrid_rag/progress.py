@@ -12,8 +12,10 @@ QUIET_SECONDS = 1.0
 _nested = ContextVar("nested", default=False)
 
 
-def in_batches(items: Sequence[Item], size: int, label: str) -> Iterator[Sequence[Item]]:
-    """Slices of `items`. A bar appears once the loop over them has proved slow.
+def in_batches(
+    items: Sequence[Item], size: int, label: str, *, slow: bool = False
+) -> Iterator[Sequence[Item]]:
+    """Slices of `items`. A bar appears once the loop over them has proved `slow`, or is said to be.
 
     Only the outermost loop shows one, and only where somebody watches: never in a log.
     """
@@ -24,7 +26,8 @@ def in_batches(items: Sequence[Item], size: int, label: str) -> Iterator[Sequenc
     _nested.set(True)
     try:
         for start in range(0, len(items), size):
-            if bar is None and not nested and time.monotonic() - started >= QUIET_SECONDS:
+            slow = slow or time.monotonic() - started >= QUIET_SECONDS
+            if slow and bar is None and not nested:
                 bar = _bar(label, start, len(items))
             yield (batch := items[start : start + size])
             if bar is not None:

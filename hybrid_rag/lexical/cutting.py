@@ -20,7 +20,7 @@ def cut(data: Array, ends: Array, seed: int) -> tuple[Array, Array, Array]:
     table = np.zeros(1 << bits, np.uint32)  # open addressing: a chunk's number, from 1
     chunks, places = np.empty(most, np.uint32), np.empty(most, np.int64)
     distinct, starts = np.empty(len(data), np.uint8), np.zeros(most + 1, np.int64)
-    found, known, place, start = np.zeros(4, np.int64)
+    found, known, place, start = 0, 0, 0, 0
     digest = np.uint64(seed)
     for at in range(len(data)):
         if data[at] > 32:

@@ -43,7 +43,9 @@ class Numbering:
         if not analyzer.phrases:
             return chunked
         spanning = _unpacked(self._packed(analyzer.phrases.terms(text)) for text in folded)
-        return Tokens(*map(np.concatenate, zip(chunked, spanning, strict=True)))
+        return Tokens(
+            np.append(chunked.terms, spanning.terms), np.append(chunked.texts, spanning.texts)
+        )
 
     def _by_chunk(self, texts: Sequence[bytes]) -> Tokens:
         from hybrid_rag.lexical import cutting

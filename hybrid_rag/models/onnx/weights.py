@@ -7,13 +7,12 @@ vocabulary table, most of a multilingual model, stay on disk until a token needs
 import json
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 
-_DTYPES = {"F32": np.float32, "F16": np.float16, "BF16": ml_dtypes.bfloat16}
+_DTYPES = {"F32": np.float32, "F16": np.float16, "BF16": np.uint16}
 # Task models keep their encoder under one of these names; bare encoders under none.
 _PREFIXES = ("bert.", "roberta.", "model.")
 
@@ -31,10 +30,16 @@ class Weights:
                 self._tensors[short] = data.reshape(entry["shape"])
 
     def __getitem__(self, name: str) -> Floats:
-        return self._tensors[name].astype(np.float32)
+        return _as_floats(self._tensors[name])
 
     def get(self, name: str) -> Floats | None:
         return self[name] if name in self._tensors else None
 
     def rows(self, name: str, ids: NDArray[np.int64]) -> Floats:
-        return self._tensors[name][ids].astype(np.float32, copy=False)
+        return _as_floats(self._tensors[name][ids])
+
+
+def _as_floats(tensor: NDArray[np.generic]) -> Floats:
+    if tensor.dtype == np.uint16:  # bfloat16, which numpy lacks, is the upper half of a float32
+        return (tensor.astype(np.uint32) << 16).view(np.float32)
+    return tensor.astype(np.float32)
