@@ -1,5 +1,9 @@
 """Cuts a text into runs that each need one kind of analysis."""
 
+import unicodedata
+from collections import Counter
+from functools import lru_cache
+
 import regex
 
 _HAN = r"\p{Han}"
@@ -21,6 +25,24 @@ UNSPACED = regex.compile(rf"[{_UNSPACED}]")
 ALPHABETIC = regex.compile(rf"[{LETTER}--\p{{N}}]+", regex.V1)
 # With no spaces to tell words apart, a comma between two characters is all that does.
 PAUSE = regex.compile(rf"(?<={_HAN})\s*+\p{{P}}[\p{{P}}\s]*+(?={_HAN})")
+
+
+def main_script(text: str) -> str:
+    """Such as "LATIN", "THAI" or "CJK", judged by the text's start; empty if it has no letters."""
+    start = text[:400]
+    if start.isascii():
+        return "LATIN" if start.lower() != start.upper() else ""
+    return _commonest_script(start)
+
+
+@lru_cache(maxsize=4096)
+def _commonest_script(text: str) -> str:
+    letters = Counter[str]()
+    for character, count in Counter(unicodedata.normalize("NFKC", text)).items():
+        if character.isalpha():
+            script = unicodedata.name(character, "").partition(" ")[0]
+            letters[script] += count * (3 if script == "CJK" else 1)  # it says as much as three
+    return max(letters, key=letters.__getitem__, default="")
 
 
 def ngrams(run: str) -> list[str]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from hybrid_rag.analysis.codes import is_code
 from hybrid_rag.fusion.exact import exact_matches, squeezed
+from hybrid_rag.fusion.languages import Scores, lent
 from hybrid_rag.fusion.linear import min_max
 from hybrid_rag.fusion.weighted import Fusion, Legs
 from hybrid_rag.lexical.formula import idf
@@ -22,10 +23,11 @@ from hybrid_rag.retrievers.dense import VectorEvidence
 class Part(NamedTuple):
     """One leg's contribution. The arrays follow the candidates."""
 
-    shares: NDArray[np.float64]
+    shares: Scores
     weight: float  # what a unit of the leg's own score is worth
     why: str
     exact: NDArray[np.bool_] | bool = False
+    other_script: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Auto(Fusion):
     BM25: its score over sqrt(M * U), where M is the IDF of all the query's terms and U that of a
     unique one. Chance matches grow as the root of a query's length, so each real one keeps its
     worth, while terms that the corpus lacks, as in another language, make strays count for little.
+    A document in another script gets the share of the best that the dense leg puts behind it.
 
     A document with every serial code of the query, or every term of a query that has a code,
     goes before the rest. Any other leg adds its min-max score. Scores are squeezed into (0, 1).
@@ -51,13 +54,19 @@ class Auto(Fusion):
     def fuse(self, legs: Legs, weights: Mapping[str, float]) -> Ranking:
         place = {id: i for i, id in enumerate({id: None for n in weights for id in legs[n].scores})}
         ids = list(place)
-        dense = [legs[name] for name in weights if isinstance(legs[name].evidence, VectorEvidence)]
-        nearest = [place[id] for leg in dense for id in islice(leg.scores, 20)]
-        parts = {name: self._part(legs[name], ids, nearest) for name in weights}
+        dense = {
+            name: _closeness(legs[name], ids)
+            for name in weights
+            if legs[name].scores and isinstance(legs[name].evidence, VectorEvidence)
+        }
+        nearest = [place[id] for name in dense for id in islice(legs[name].scores, 20)]
+        closeness = sum((part.shares for part in dense.values()), np.zeros(len(ids)))
+        parts = {n: dense.get(n) or self._part(legs[n], ids, nearest, closeness) for n in weights}
         total, exact = np.zeros(len(ids)), np.zeros(len(ids), np.bool_)
         for name, part in parts.items():
             total += weights[name] * part.shares
             exact |= part.exact
+        other_script = {place for part in parts.values() for place in part.other_script}
 
         def note(id: str) -> dict[str, Any]:
             return {
@@ -66,22 +75,30 @@ class Auto(Fusion):
                 "why": {name: part.why for name, part in parts.items()},
                 "shares": {n: weights[n] * float(p.shares[place[id]]) for n, p in parts.items()},
                 "exact": bool(exact[place[id]]),
+                **({"other_script": True} if place[id] in other_script else {}),
             }
 
         scores = dict(zip(ids, squeezed(total, exact).tolist(), strict=True))
         return self.ranking(legs, scores, Notes(note, frozenset(compress(ids, exact.tolist()))))
 
-    def _part(self, leg: Ranking, ids: Sequence[str], nearest: list[int]) -> Part:
+    def _part(
+        self, leg: Ranking, ids: Sequence[str], nearest: list[int], closeness: Scores
+    ) -> Part:
         if not leg.scores:
             return Part(np.zeros(len(ids)), 0.0, "it found nothing")
         if isinstance(leg.evidence, TermEvidence):
-            return self._keywords(leg.evidence, ids, nearest)
-        if isinstance(leg.evidence, VectorEvidence):
-            return _closeness(leg, ids)
+            return self._keywords(leg.evidence, leg.request.query, ids, nearest, closeness)
         scaled = min_max(leg.scores)
         return Part(np.array([scaled.get(id, 0.0) for id in ids]), 1.0, "min-max of its scores")
 
-    def _keywords(self, leg: TermEvidence, ids: Sequence[str], nearest: list[int]) -> Part:
+    def _keywords(
+        self,
+        leg: TermEvidence,
+        query: str,
+        ids: Sequence[str],
+        nearest: list[int],
+        closeness: Scores,
+    ) -> Part:
         shares, terms, mass = leg.search.shares(ids), leg.terms, float(leg.search.idf.sum())
         has = shares > 0
         weight = self.KEYWORDS / sqrt(mass * float(idf(max(leg.snapshot.count(), 2), np.array(1))))
@@ -94,7 +111,10 @@ class Auto(Fusion):
             exact = exact_matches(terms, has)
             why += f"; codes: {' '.join(terms[i] for i in codes[:8])}"
         # Not a matrix product: BLAS rounds rows differently, which would split ties.
-        return Part(weight * (shares * factors).sum(axis=1), weight, why, exact)
+        total = weight * (shares * factors).sum(axis=1)
+        loans = lent(leg, query, ids, has, total, closeness) if nearest else {}
+        total[list(loans)] = list(loans.values())
+        return Part(total, weight, why, exact, list(loans))
 
 
 def _closeness(leg: Ranking, ids: Sequence[str]) -> Part:

@@ -77,3 +77,25 @@ async def test_a_weight_of_zero_leaves_the_other_legs_order(rule, off, left):
         == ids(await index.asearch(query, **options))
         == expected
     )
+
+
+@pytest.mark.parametrize(
+    ("query", "answer", "stray"),
+    [
+        ("保护病人隐私的机器学习", "Federated learning in hospitals", "用机器学习识别水稻的病害"),
+        ("machine learning for patients", "医院之间的联邦学习", "machine learning for rice"),
+        ("การเรียนรู้ของเครื่อง", "Federated learning in hospitals", "เครื่องซักผ้า"),
+    ],
+)
+def test_chance_matches_do_not_pass_a_closer_document_in_another_script(query, answer, stray):
+    index = indexed(answer=(answer, 0.6), stray=(stray, 0.55), far=(f"{answer} 2", 0.5))
+    hits = index.search(query, vector=QUERY)
+    assert ids(hits) == ["answer", "stray", "far"]
+    assert [hit.trace["fusion"].get("other_script") for hit in hits] == [True, None, None]
+
+
+def test_a_latin_name_inside_chinese_text_still_wins():
+    index = indexed(
+        named=("我们用 Kafka 传递订单消息", 0.55), near=("消息队列的选型", 0.6), far=("年假", 0.1)
+    )
+    assert ids(index.search("Kafka", vector=QUERY))[0] == "named"
