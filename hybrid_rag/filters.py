@@ -24,6 +24,7 @@ _NEGATIONS = {"$ne": "$eq", "$nin": "$in"}
 _TEXT_TESTS = ("$contains", "$icontains")
 _FLAGS = ("$exists", "$isArray")
 _OPERATORS = ("$eq", "$in", "$all", *_FLAGS, *_NEGATIONS, *_ORDERS, *_TEXT_TESTS, "$not")
+_MISSPELT = {name[1:] for name in _OPERATORS} | {"=", "==", "!=", "<", "<=", ">", ">="}
 
 
 def values_of(document: Document, key: str) -> list[Any]:
@@ -191,6 +192,11 @@ class _Parser:
 
     def _tests(self, key: str, tests: Any, depth: int) -> Filter:
         if not (isinstance(tests, Mapping) and any(str(name).startswith("$") for name in tests)):
+            if isinstance(tests, Mapping) and tests and tests.keys() <= _MISSPELT:
+                raise FilterError(
+                    f"Unknown operator {min(tests)!r} on {key!r}. Known: {' '.join(_OPERATORS)}. "
+                    "To match this very dict, put it under $eq."
+                )
             tests = {"$eq": tests}
         return _all(tuple(self._test(key, name, value, depth) for name, value in tests.items()))
 

@@ -47,6 +47,21 @@ def test_a_code_inside_a_question(index, query):
     assert index.search(query)[0].id == "ERR_5021"
 
 
+@pytest.mark.parametrize(
+    "query", ["民法典第1043条规定了什么", "第 1043 条 个人信息", "第一千零四十三条有效吗"]
+)
+def test_an_article_inside_a_question(default_embedder, query):
+    index = HybridIndex()
+    index.add(
+        [
+            "第1043条 家庭应当树立优良家风，弘扬家庭美德。",
+            "第143条 具备下列条件的民事法律行为有效。",
+            "第一千零三十四条 自然人的个人信息受法律保护。",
+        ]
+    )
+    assert "家风" in index.search(query)[0].text
+
+
 def test_a_long_document_is_found_by_its_last_paragraph(default_embedder, rerank):
     rng = random.Random(0)
     filler = [" ".join(rng.sample(PARAGRAPHS[:6], 3)) for _ in range(240)]

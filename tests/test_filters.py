@@ -89,6 +89,8 @@ def nested(depth):
     ("filter", "cause"),
     [
         ({"t": {"$near": 1}}, r"\$near"),
+        ({"t": {"gte": 1}}, "'gte'"),
+        ({"t": {">=": 1}}, "'>='"),
         ({"$nor": []}, r"\$nor"),
         ({"t": {"$in": "x"}}, "a list"),
         ({"t": {"$gt": None}}, "a number"),

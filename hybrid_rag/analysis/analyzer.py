@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from hybrid_rag.analysis import scripts
 from hybrid_rag.analysis.chinese import Chinese, read_dictionary
+from hybrid_rag.analysis.citations import citations
 from hybrid_rag.analysis.folding import fold
 from hybrid_rag.analysis.phrases import Phrases
 from hybrid_rag.analysis.stopwords import ENGLISH
@@ -46,6 +47,8 @@ class Analyzer:
             raise InputTypeError(f"segmenter must be a jieba.Tokenizer, not {segmenter!r}.")
         self.language = snowball_language(language) if language else None
         self.words = _custom_words(words)
+        if isinstance(synonyms, Mapping):
+            raise InputTypeError("synonyms is a list of groups: [['k8s', 'kubernetes'], ...].")
         self.synonyms = [
             _phrases(group, "Each group of synonyms") for group in listed(synonyms, "synonyms")
         ]
@@ -74,17 +77,21 @@ class Analyzer:
         for group in filter(None, self.synonyms):
             name = group[0] if heads[group[0].casefold()] == 1 else "=".join(group)
             sought += [(word, f"={name.casefold()}") for word in group]
-        self.phrases = Phrases(sought, self._words.stem, self.stopwords)
+        self._phrases = Phrases(sought, self._words.stem, self.stopwords)
 
     def __call__(self, text: str) -> list[str]:
         if not isinstance(text, str):
             raise InputTypeError(f"An analyzer takes a string, not a {type(text).__name__}.")
         text = fold(text)
         terms = list(chain.from_iterable(map(self._chunks.__getitem__, text.split())))
-        return terms + self.phrases.terms(text)
+        return terms + self.spanning_terms(text)
+
+    def spanning_terms(self, text: str) -> list[str]:
+        """Those of a folded text that may reach across its spaces."""
+        return citations(text) + self._phrases.terms(text)
 
     def chunk_terms(self, chunk: str) -> list[str]:
-        """Those of a part of a folded text, between two spaces. Only `phrases` span more."""
+        """Those of a part of a folded text, between two spaces."""
         if simple := _SIMPLE.fullmatch(chunk):  # most are, and RUN is slow
             return self._words.terms(simple[1])
         terms: list[str] = []

@@ -30,12 +30,9 @@ class Phrases:
                 self._terms.setdefault(atoms, {})[term] = None
                 self._lengths.setdefault(atoms[0], {})[len(atoms)] = None
 
-    def __bool__(self) -> bool:
-        return bool(self._terms or self._capitals)
-
     def terms(self, text: str) -> list[str]:
         """Overlapping phrases of one term, as "New York" and "New York City" are, give it once."""
-        if not self:
+        if not (self._terms or self._capitals):
             return []
         written = _ATOM.findall(text)
         atoms, ends = tuple(map(self._stem, written)), dict[str, int]()

@@ -84,7 +84,9 @@ def index(
         summary = ", ".join(f"{count:,} {name}" for name, count in counts.items())
         print(line(f"{summary}. Documents in {folder}: {total:,}."))
     if errors:
-        terminal.tell(f"Errors: {len(errors):,}. The files that had them lost no documents.")
+        terminal.tell(
+            f"Errors: {len(errors):,}. Nothing was removed from the index because of them."
+        )
         raise Exit(INCOMPLETE if sources else FAILED)
 
 

@@ -40,9 +40,11 @@ class Numbering:
             return _unpacked(self._packed(analyzer(text)) for text in texts)
         folded = [*map(fold, texts)]
         chunked = self._by_chunk([text.encode() for text in folded])
-        if not analyzer.phrases:
+        spanning = _unpacked(
+            self._packed(t) if t else b"" for t in map(analyzer.spanning_terms, folded)
+        )
+        if not len(spanning.terms):
             return chunked
-        spanning = _unpacked(self._packed(analyzer.phrases.terms(text)) for text in folded)
         return Tokens(
             np.append(chunked.terms, spanning.terms), np.append(chunked.texts, spanning.texts)
         )

@@ -59,10 +59,16 @@ class HybridRetriever(BaseRetriever):
 
     @classmethod
     def from_documents(
-        cls, documents: Iterable[Document], *, ids: Iterable[Any] | None = None, **arguments: Any
+        cls,
+        documents: Iterable[Document],
+        embedding: Any = None,
+        *,
+        ids: Iterable[Any] | None = None,
+        **arguments: Any,
     ) -> Self:
+        """`embedding` is `embedder=`, under the name and in the place that vector stores use."""
         documents = checked(documents, ids)
-        retriever = cls(**arguments)
+        retriever = cls(**arguments) if embedding is None else cls(embedding=embedding, **arguments)
         retriever.add_documents(documents)
         return retriever
 

@@ -184,3 +184,18 @@ def test_groups_that_share_a_word_stay_apart():
 def test_a_synonym_in_capitals_is_not_the_stop_word():
     index = keywords(Analyzer(synonyms=[["IT", "information technology"]]), a="IT desk", b="It is")
     assert ids(index.search("information technology")) == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("text", "term"),
+    [
+        ("见第 1043 条", "第1043条"),
+        ("第一千零四十三條", "第1043条"),
+        ("第一〇四三条", "第1043条"),
+        ("第十二章", "第12章"),
+        ("第二百一十款", "第210款"),
+        ("第０７节", "第7节"),
+    ],
+)
+def test_a_citation_is_one_term_however_it_is_spelt(text, term):
+    assert Analyzer()(text).count(term) == 1

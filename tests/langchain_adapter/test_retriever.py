@@ -25,6 +25,11 @@ def build(**options):
     return HybridRetriever.from_documents(shop(), **{"embedding": WordEmbeddings(), **options})
 
 
+def test_the_embeddings_may_come_second_as_for_a_vector_store():
+    retriever = HybridRetriever.from_documents(shop(), WordEmbeddings())
+    assert retriever.index.info()["embedder"] == "WordEmbeddings"
+
+
 @everywhere
 def test_it_ranks_as_the_core_does(place):
     retriever = build(**place, k=3)

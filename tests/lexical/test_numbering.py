@@ -5,7 +5,16 @@ from hypothesis import strategies as st
 from hybrid_rag import Analyzer
 from hybrid_rag.lexical.numbering import Numbering, Vocabulary
 
-PIECES = [*" \n\0\x1f\xa0\u2028\ud800.,-(", "a", "ab", "X-200", "mobile phone", "手机", "é", "the"]
+PIECES = [
+    *" \n\0\x1f\xa0\u2028\ud800.,-(",
+    "a",
+    "ab",
+    "X-200",
+    "mobile phone",
+    "手机",
+    "é",
+    "第 5 条",
+]
 TEXTS = st.lists(st.text() | st.lists(st.sampled_from(PIECES)).map("".join))
 
 

@@ -27,7 +27,7 @@ def add(index, rows):
 
 
 def settled(index):
-    index.store._shared.shards.refresh(index.store.snapshot())
+    index.refresh()
     return index
 
 
