@@ -31,7 +31,7 @@ def keywords(analyzer=None, **texts):
         ("the user's e-mail", "user email e mail"),
         ("1,000 of 0.05", "1000 0.05"),
         ("WHO said it, vitamin A", "who said vitamin a"),
-        ("第1043条", "第 1043 条"),
+        ("第1043条", "第 1043 条 第1043条"),
         ("Ｃａｆé™", "cafe"),
         ("显著", "显著 显 著"),
         ("हिन्दी", "हिन्दी"),
