@@ -66,22 +66,56 @@ def best_rows(
     mask: Array,
     depth: int,
 ) -> tuple[Array, Array]:
-    """The `depth` best rows within the mask and any that tie with them, with their scores."""
-    scores = np.zeros(len(lengths))
-    for t in range(len(spans)):
-        only = spans[t, 2]
-        for posting in range(np.uint64(spans[t, 0]), np.uint64(spans[t, 1])):
-            row, tf = rows[posting], _frequency(counts, posting, only, shape)
-            scores[row] += weights[t] * _saturation(tf, _weighted(lengths, row, shape), shape)
-    best = [5e-324] * max(1, min(depth, len(scores)))  # a heap; the least score above zero
-    floor, seen = best[0], [0][:0]
-    for row in range(len(scores)):
-        if scores[row] >= floor and mask[row]:
+    """The `depth` best rows within the mask and any that tie with them, with their scores.
+
+    A term adds less than its weight. So the commonest terms, which come last, are scored only in
+    rows that they could still lift among the best. The result is exact.
+    Source: MaxScore, in Turtle and Flood, Query Evaluation: Strategies and Optimizations, 1995.
+    """
+    order = np.argsort(-weights)
+    left = np.cumsum(weights[order[::-1]])[::-1] * (1 + 1e-9)  # rounding must not cost a row
+    scores, floor, sample = np.zeros(len(lengths)), 5e-324, rows[:0]  # the least score above 0
+    for i, t in enumerate(order):
+        (start, end, only), weight = spans[t], weights[t]
+        if end - start > len(sample) >= depth:  # else it would cost more than it saves
+            floor = _raised(floor, scores, sample, mask, depth)
+        least = floor - left[i]
+        for posting in range(np.uint64(start), np.uint64(end)):
+            row = rows[posting]
+            if least <= 0 or scores[row] >= least:
+                tf = _frequency(counts, posting, only, shape)
+                scores[row] += weight * _saturation(tf, _weighted(lengths, row, shape), shape)
+        if len(sample) < 20 * depth:
+            sample = rows[start:end]
+    found = _best(floor, scores, mask, depth)
+    return found, scores[found]
+
+
+@compiled
+def _raised(floor: float, scores: Array, rows: Array, mask: Array, depth: int) -> float:
+    """The `depth`-th best score of these rows within the mask, or `floor` if that is more."""
+    best = [floor] * depth  # a heap
+    for row in rows:
+        if scores[row] > floor and mask[row]:
             heapq.heapreplace(best, scores[row])
             floor = best[0]
-            seen.append(row)
-    found = np.array([row for row in seen if scores[row] >= floor], np.int64)
-    return found, scores[found]
+    return floor
+
+
+@compiled
+def _best(floor: float, scores: Array, mask: Array, depth: int) -> Array:
+    best, seen = [floor] * max(1, min(depth, len(scores))), [0][:0]
+    for start in range(0, len(scores), 32):
+        block, reached = range(np.uint64(start), np.uint64(min(start + 32, len(scores)))), False
+        for row in block:  # this loop is vectorized, and most blocks need no other
+            reached |= scores[row] >= floor
+        if reached:
+            for row in block:
+                if scores[row] >= floor and mask[row]:
+                    heapq.heapreplace(best, scores[row])
+                    floor = best[0]
+                    seen.append(np.int64(row))
+    return np.array([row for row in seen if scores[row] >= floor], np.int64)
 
 
 @compiled
