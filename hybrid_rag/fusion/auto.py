@@ -103,8 +103,7 @@ class Auto(Fusion):
         has = shares > 0
         weight = self.KEYWORDS / sqrt(mass * float(idf(max(leg.snapshot.count(), 2), np.array(1))))
         factors = 1 - self.OVERLAP / max(len(nearest), 1) * has[nearest].sum(axis=0)
-        known = float(leg.search.idf @ (leg.search.holding > 0)) / mass
-        why = f"the corpus has {known:.0%} of the IDF of the query's {len(terms)} terms"
+        why = f"the corpus has {leg.known:.0%} of the IDF of the query's {len(terms)} terms"
         exact: Any = False
         if codes := [i for i, term in enumerate(terms) if is_code(term)]:
             factors[[i for i in codes if len(terms[i]) >= 3]] *= self.CODES

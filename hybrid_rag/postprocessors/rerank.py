@@ -34,6 +34,7 @@ class Rerank(Stage[Ranking, Ranking]):
 
     `model` is a name, a folder, or any object with `score(pairs)`. `blend` is the model's part in
     a sum of z-scores, in which exact matches stay on top; 1 gives its own order and scores.
+    The part grows, up to double, as the corpus lacks the query's words: then only one leg worked.
     `depth` is 10, or 30 for a blend of 1. Hits past it follow in their old order.
 
     `min_score` drops those, and all but exact matches whose relevance is below it. Relevance is
@@ -128,10 +129,12 @@ class Rerank(Stage[Ranking, Ranking]):
         self, ranking: Ranking, scores: dict[str, float], exact: frozenset[str]
     ) -> dict[str, float]:
         both = np.array([(score, ranking.scores[id]) for id, score in scores.items()])
+        known = max((leg.known for leg in _keyword_legs(ranking)), default=1)
+        blend = min(self.blend * (2 - known), 1)
         on_top, total = np.array([id in exact for id in scores]), np.zeros(len(scores))
         for tier in (on_top, ~on_top):  # apart, or the gap between them would drown all others
             model, earlier = map(_standardized, both[tier].T)
-            total[tier] = self.blend * model + (1 - self.blend) * earlier
+            total[tier] = blend * model + (1 - blend) * earlier
         return dict(zip(scores, squeezed(total, on_top).tolist(), strict=True))
 
     def _relevance(self, verdict: Verdict) -> float:
@@ -146,8 +149,12 @@ def _best(scores: Iterable[float], spans: Collection[Span], whole: int) -> Verdi
     return Verdict(score, None if span == (0, whole) else span)
 
 
+def _keyword_legs(ranking: Ranking) -> list[TermEvidence]:
+    return [e for each in ranking.lineage if isinstance(e := each.evidence, TermEvidence)]
+
+
 def _exact(ranking: Ranking, ids: Sequence[str]) -> frozenset[str]:
-    legs = [e for each in ranking.lineage if isinstance(e := each.evidence, TermEvidence)]
+    legs = _keyword_legs(ranking)
     flags = (exact_matches(leg.terms, leg.search.shares(ids) > 0) for leg in legs)
     return frozenset(id for each in flags for id in compress(ids, each))
 

@@ -49,6 +49,12 @@ class TermEvidence(Evidence):
     def documents(self, ids: Sequence[str]) -> Mapping[str, Document]:
         return self.snapshot.documents(ids)
 
+    @property
+    def known(self) -> float:
+        """The share of the query's IDF that is in terms which the corpus has."""
+        mass = float(self.search.idf.sum())
+        return float(self.search.idf @ (self.search.holding > 0)) / mass if mass else 0.0
+
     def score(self, ids: Sequence[str]) -> dict[str, float]:
         return dict(zip(ids, self.search.shares(ids).sum(axis=1).tolist(), strict=True))
 

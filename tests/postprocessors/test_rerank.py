@@ -33,6 +33,14 @@ def test_the_model_settles_a_near_tie_but_does_not_overturn_a_clear_lead():
     assert ids(reranked(first, model)) == ["a", "c", "b"]
 
 
+@pytest.mark.parametrize(("query", "best"), [("oak", "a"), ("橡树", "b")])
+def test_the_model_counts_more_where_the_corpus_lacks_the_querys_words(query, best):
+    index = HybridIndex(embedder=None)
+    index.add([Document("oak", id="a"), Document("elm", id="b")], vectors=[[1, 0], [0, 1]])
+    model = Scorer(lambda _, text: text == "elm")
+    assert index.search(query, vector=[1, 0], rerank=model)[0].id == best
+
+
 def test_a_blend_of_one_gives_the_models_own_scores_and_cuts_by_them():
     first, model = {"a": 0.03, "b": 0.02}, {"a": 0.1, "b": 0.9}
     [hit] = reranked(first, model, blend=1, min_score=0.5)
