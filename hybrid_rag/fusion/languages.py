@@ -1,6 +1,7 @@
 """Documents in another script than the query's. That they lack its words says nothing of them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +33,7 @@ def lent(
     if not (script and worded.any()):
         return {}
 
-    def scripts(scores: Scores, wanted: NDArray[np.bool_]) -> dict[int, str]:
+    def scripts(scores: Scores, wanted: Any) -> dict[int, str]:
         best = np.argsort(-scores, kind="stable")[:BEST]
         places = {ids[place]: place for place in best[wanted[best]].tolist()}
         found = leg.documents(list(places)) if places else {}

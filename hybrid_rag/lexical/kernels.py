@@ -104,7 +104,7 @@ def _raised(floor: float, scores: Array, rows: Array, mask: Array, depth: int) -
 
 @compiled
 def _best(floor: float, scores: Array, mask: Array, depth: int) -> Array:
-    best, seen = [floor] * max(1, min(depth, len(scores))), [0][:0]
+    best, seen = [floor] * max(1, min(depth, len(scores))), []
     for start in range(0, len(scores), 32):
         block, reached = range(np.uint64(start), np.uint64(min(start + 32, len(scores)))), False
         for row in block:  # this loop is vectorized, and most blocks need no other
@@ -114,7 +114,7 @@ def _best(floor: float, scores: Array, mask: Array, depth: int) -> Array:
                 if scores[row] >= floor and mask[row]:
                     heapq.heapreplace(best, scores[row])
                     floor = best[0]
-                    seen.append(np.int64(row))
+                    seen.append(row)
     return np.array([row for row in seen if scores[row] >= floor], np.int64)
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -256,7 +256,8 @@ class EmbeddedStore:
     def close(self) -> None:
         with self._writing:
             try:
-                self.save_caches(0.01)
+                with suppress(StorageError):  # they are only caches: a damaged index closes too
+                    self.save_caches(0.01)
             finally:
                 self._shared.shards.close()
                 self.database.close()
