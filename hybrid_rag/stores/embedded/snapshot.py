@@ -162,13 +162,14 @@ class EmbeddedSnapshot:
 
     def _column(self, key: str) -> Column:
         columns = self._shared.columns
-        column = columns[key] = columns.pop(key) if key in columns else Column(key)
-        if len(columns) > MAX_COLUMNS:
-            del columns[next(iter(columns))]
+        column = columns.pop(key) if key in columns else Column(key)
         missing = list(range(len(column), len(self.live)))
         for row, record in self._database.read("documents", missing):
             column.append(row, records.unpack_document(record))
         column.pad(len(self.live))
+        columns[key] = column  # only now: a read that failed has left gaps where rows were lost
+        if len(columns) > MAX_COLUMNS:
+            del columns[next(iter(columns))]
         return column
 
     def _read(self, rows: Sequence[int]) -> Iterator[tuple[int, Document]]:

@@ -27,6 +27,14 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+def test_a_filter_that_met_a_lost_row_never_answers_without_it(folder):
+    execute(folder, "DELETE FROM documents WHERE row = 0")
+    with HybridIndex(folder, embedder=WordEmbedder()) as index:
+        for _ in range(2):
+            with pytest.raises(StorageError, match="row 0 is missing"):
+                index.count({"tenant": 1})
+
+
 def test_damage_is_repaired_or_reported(tmp_path):
     outcomes = {damage_trial(tmp_path, seed, size=100) for seed in range(12)}
     assert {("postings.npz", "right"), ("index.sqlite", "refused")} <= outcomes
