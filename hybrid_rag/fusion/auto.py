@@ -46,7 +46,7 @@ class Auto(Fusion):
     goes before the rest. Any other leg adds its min-max score. Scores are squeezed into (0, 1).
     """
 
-    # benchmarks/left_out.py chooses these, leaving out one data set at a time.
+    # benchmarks/left_out.py checks these, leaving out one data set at a time.
     KEYWORDS: ClassVar[float] = 0.35  # BM25's weight
     OVERLAP: ClassVar[float] = 0.5  # the discount on a term that the dense leg's best all have
     CODES: ClassVar[float] = 2.0  # a code's weight beside a word's: embedders blur codes

@@ -62,7 +62,7 @@ class CrossEncoder:
         return logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]
 
     def probability(self, score: float) -> float:
-        """The chance that a passage with this score is relevant."""
+        """The model's own estimate of the chance that a passage with this score is relevant."""
         return 0.5 + 0.5 * math.tanh(score / 2)
 
     def __reduce__(self) -> tuple[Any, ...]:
