@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from hybrid_rag.analysis.codes import is_code
 from hybrid_rag.fusion.exact import exact_matches, squeezed
-from hybrid_rag.fusion.languages import Scores, lent
+from hybrid_rag.fusion.languages import lent
 from hybrid_rag.fusion.linear import min_max
 from hybrid_rag.fusion.weighted import Fusion, Legs
 from hybrid_rag.lexical.formula import idf
+from hybrid_rag.lexical.scoring import Scores
 from hybrid_rag.rankings import DEFAULT_DEPTH, Notes, Ranking
 from hybrid_rag.retrievers.bm25 import TermEvidence
 from hybrid_rag.retrievers.dense import VectorEvidence

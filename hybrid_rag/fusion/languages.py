@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hybrid_rag.analysis.scripts import main_script
+from hybrid_rag.lexical.scoring import Scores
 from hybrid_rag.retrievers.bm25 import TermEvidence
-
-Scores = NDArray[np.float64]
 
 BEST = 20  # of each leg; the rest seldom reach the top, and are not worth reading
 
