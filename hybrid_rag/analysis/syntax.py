@@ -5,6 +5,8 @@ either   = both ("OR" both)*
 both     = clause ("AND" clause)*
 clause   = ("+" | "-" | "NOT")? (name ":")? (word ("~" digit?)? | phrase | "(" sequence ")")
            ("^" number)?
+
+The marks of a Chinese keyboard count too, except where prose has them as well.
 """
 
 import re
@@ -14,7 +16,7 @@ from typing import NoReturn
 
 from hybrid_rag.analysis import scripts
 from hybrid_rag.analysis.folding import fold
-from hybrid_rag.analysis.schema import Mention
+from hybrid_rag.analysis.schema import OWN_FIELDS, Mention
 from hybrid_rag.analysis.spelling import correctable, default_edits
 from hybrid_rag.errors import InputError
 
@@ -23,13 +25,16 @@ MAX_CLAUSES = 1_000
 MAX_BOOST = 1_000
 MAX_EDITS = 2
 
+_NARROW = str.maketrans("（）＋－＾＂０１２３４５６７８９", '()+-^"0123456789')
+_WIDE_TILDE = re.compile(r"(?<=[A-Za-z])～(?=[0-2]?(?:[\s)^]|$))")  # not 3～5, a～z or 好的～
 _SPACE = re.compile(r"\s*")
-_KEYWORD = re.compile(r'(AND|OR|NOT)(?![^\s("“”)])')
+_KEYWORD = re.compile(r'(AND|OR|NOT)(?![^\s("“”「)])')
 _SIGN = re.compile(r"[+-](?![\s)+-]|$)")  # not a dash that stands alone, nor --verbose
 _FIELD = re.compile(r"([^\W\d][\w.-]{0,99}):(?![\s:/\\)]|$)")  # not std::map, https:// or C:\
-_WORD = re.compile(r'(?:\\.|[^\s()"“”^~\\]|\\$|(?<=\w)\(\))+', re.DOTALL)  # main() is a word
-_PHRASE = re.compile(r'["“”]((?:\\.|[^"“”\\])*+)["“”]', re.DOTALL)
-_ESCAPE = re.compile(r'\\([\s()"“”^~\\:+-])')
+_WIDE_FIELD = re.compile(r"([^\W\d][\w.-]{0,99})：(?![\s：/\\)]|$)")
+_WORD = re.compile(r'(?:\\.|[^\s()"“”「^~\\]|\\$|(?<=\w)\(\))+', re.DOTALL)  # main() is a word
+_PHRASE = re.compile(r'["“”](?:\\.|[^"“”\\])*+["“”]|「(?:\\.|[^」\\])*+」', re.DOTALL)
+_ESCAPE = re.compile(r'\\([\s()"“”「」^~～\\:：+-])')
 _NUMBER = re.compile(r"[0-9]*\.?[0-9]+")
 
 
@@ -65,11 +70,12 @@ def parse(text: str) -> Group:
 
 class _Parser:
     def __init__(self, text: str) -> None:
-        self.text, self.at, self._clauses = text, 0, 0
+        self._typed, self.at, self._clauses = text, 0, 0
+        self.text = _WIDE_TILDE.sub("~", text.translate(_NARROW))
 
     def fail(self, problem: str, at: int | None = None) -> NoReturn:
         at = self.at if at is None else at
-        near = self.text[max(at - 20, 0) : at + 20]
+        near = self._typed[max(at - 20, 0) : at + 20]
         raise QuerySyntaxError(f"{problem}, at position {at} of the query (near {near!r}).", at)
 
     def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
@@ -118,7 +124,7 @@ class _Parser:
             if sign:
                 self.fail("A sign cannot follow NOT", signed.start())
             sign = signed[0]
-        named = self._take(_FIELD)
+        named = self._take(_FIELD) or self._wide_field(bool(sign))
         field = named[1] if named else field
         if self.text.startswith("(", self.at):
             clauses = self._parenthesized(field, depth + 1)
@@ -127,6 +133,11 @@ class _Parser:
             node = self._mention(field)
         boost = self._boost()
         return Clause(node, sign, boost) if node else None
+
+    def _wide_field(self, signed: bool) -> re.Match[str] | None:
+        """No space follows ： in prose either, so 注意：格式 alone names no field."""
+        found = _WIDE_FIELD.match(self.text, self.at)
+        return self._take(_WIDE_FIELD) if found and (signed or found[1] in OWN_FIELDS) else None
 
     def _parenthesized(self, field: str, depth: int) -> tuple[Clause, ...]:
         if depth > MAX_NESTING:
@@ -140,7 +151,7 @@ class _Parser:
     def _mention(self, field: str) -> Mention | None:
         edits, first = 0, self.text[self.at]
         if phrase := self._take(_PHRASE):
-            text = _ESCAPE.sub(r"\1", phrase[1])
+            text = _ESCAPE.sub(r"\1", phrase[0][1:-1])
         elif word := self._take(_WORD):
             text = _ESCAPE.sub(r"\1", word[0])
             edits = self._edits(text) if self._skip("~") else 0

@@ -39,6 +39,7 @@ from hybrid_rag.filters import matches
         ("C++ X-200 a - b --force main()", "C++ X-200 a b --force main()", ""),
         ("std::map https://a.b/c 12:30 C:\\tmp note: x", None, ""),
         (r"a\:b \-5 \(c\) 2\^3", "a:b -5 (c) 2^3", ""),
+        (r"title\：格式 \「猫」", "title：格式 「猫」", ""),
         ('+, "" () oak', "oak", ""),
         ("", "", ""),
     ],
@@ -48,6 +49,28 @@ def test_what_a_query_means(text, words, demands):
     assert query == (text if words is None else words)
     fuzzy = "conection~2 AND colur~1 AND ERR_5012"
     assert query.demands == (fuzzy if demands is None else demands)
+
+
+@pytest.mark.parametrize(
+    ("wide", "narrow"),
+    [
+        ("title：格式 text：“连接 字符串”", 'title:格式 text:"连接 字符串"'),
+        ("+作者：张三 -作者：李四 NOT 标签：草稿", "+作者:张三 -作者:李四 NOT 标签:草稿"),
+        ("（猫 OR 狗）AND「老鼠」", '(猫 OR 狗)AND"老鼠"'),
+        ("title：（猫 狗)＾２", "title:(猫 狗)^2"),
+        ("＋猫 －狗 ＂老 鼠＂", '+猫 -狗 "老 鼠"'),
+        ("+conection～ （colur～1）", "+conection~ (colur~1)"),
+        ("「他说“好”」", r'"他说\“好\”"'),
+    ],
+)
+def test_a_chinese_keyboard_has_the_same_operators(wide, narrow):
+    ours, usual = Query.parse(wide), Query.parse(narrow)
+    assert (ours, ours.wanted, ours.demands) == (usual, usual.wanted, usual.demands)
+
+
+@pytest.mark.parametrize("text", ["注意：格式", "ERR_5021：网关超时", "3～5天 a～z 好的～～"])
+def test_chinese_prose_has_no_operators(text):
+    assert (Query.parse(text), Query.parse(text).demands) == (text, "")
 
 
 def test_boosts_multiply():
@@ -60,6 +83,8 @@ def test_boosts_multiply():
     [
         ('oak "elm ash', 4, "never closed"),
         ("oak (elm", 4, "never closed"),
+        ("猫 （狗", 2, "never closed"),
+        ("猫 「狗", 2, "never closed"),
         ("oak elm)", 7, "closes nothing"),
         ("oak AND", 7, "missing"),
         ("OR oak", 0, "missing"),
@@ -91,7 +116,8 @@ def test_copies_keep_the_operators():
         assert (twin, twin.constraint, repr(twin)) == ("oak", query.constraint, repr(query))
 
 
-pieces = [*'+-"“()^~:\\ .2', " AND ", " OR ", "NOT ", "oak", "title:", "猫", "\ud800", " "]
+marks = '+-"“()^~:\\ .2「」（）～：'
+pieces = [*marks, " AND ", " OR ", "NOT ", "oak", "title:", "猫", "\ud800", " "]
 
 
 @settings(max_examples=600)
