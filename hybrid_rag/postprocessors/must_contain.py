@@ -6,6 +6,7 @@ from typing import Any
 
 import regex
 
+from hybrid_rag.analysis.citations import citations
 from hybrid_rag.analysis.codes import is_code
 from hybrid_rag.analysis.folding import fold
 from hybrid_rag.analysis.scripts import LETTER, RUN
@@ -55,7 +56,9 @@ class MustContain(Stage[Ranking, Ranking]):
 
 
 def _plain(text: str) -> str:
-    return str(_THOUSANDS.sub("", fold(text)))
+    """With each number in bare digits: 1,000 and 第一千条 both have 1000."""
+    text = _THOUSANDS.sub("", fold(text))
+    return " ".join([text, *citations(text)])
 
 
 def _codes(query: str) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from hybrid_rag.analysis.citations import citations
 from hybrid_rag.analysis.folding import fold
 from hybrid_rag.analysis.query import Query
 from hybrid_rag.analysis.scripts import RUN
@@ -42,9 +43,12 @@ def _sorted(query: str) -> str:
 
     if isinstance(query, Query):
         return query
+    text = fold(query)
     words: set[str] = set()
-    for chinese, *others in RUN.findall(fold(query)):
+    for chinese, *others in RUN.findall(text):
         words.update(rjieba.cut(chinese) if chinese else filter(None, others))
+    cited = citations(text)  # each is one word, since sorting would part 第 from its number
+    words = {word for word in words if not any(word in each for each in cited)}.union(cited)
     return " ".join(sorted(words, key=lambda word: (word.casefold(), word)))
 
 

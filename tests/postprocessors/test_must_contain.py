@@ -29,6 +29,9 @@ from tests.toolkit import Fixed, scores
         ("C++", "C++17", True),
         ("C++", "C and C#", False),
         ("1,000 rows", "1000 rows", True),
+        ("第1034条", "第一千零三十四条", True),
+        ("第一千零三十四条", "第 1034 条", True),
+        ("第一千零三十四条", "第一千零四十三条", False),
         ("512 of memory", "512GB", True),
     ],
 )

@@ -28,3 +28,8 @@ def test_later_stages_see_what_was_typed_and_a_parsed_query_stays():
     (SortKeywords(index.bm25) >> Rerank(scorer)).search("bee ant")
     assert {query for query, _ in scorer.pairs} == {"bee ant"}
     assert ids(SortKeywords(index.bm25).search(Query.parse("bee^2 ant"))) == ["b", "a"]
+
+
+def test_an_article_number_stays_whole():
+    index = indexed(a="第一千零三十四条 自然人的个人信息受法律保护", b="第1043条")
+    assert ids(SortKeywords(index.bm25).search("第1034条")) == ["a", "b"]
