@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hybrid_rag.arguments import number, whole_number
 from hybrid_rag.errors import SettingsError
-from hybrid_rag.postprocessors.prior import scaled
+from hybrid_rag.postprocessors.scaling import scaled
 from hybrid_rag.rankings import Notes, Ranking
 from hybrid_rag.retrievers.dense import VectorEvidence
 from hybrid_rag.stages import Stage, as_ranking

@@ -1,17 +1,16 @@
 """Lets a document's quality settle near ties."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from hybrid_rag.arguments import number
 from hybrid_rag.documents import Document
 from hybrid_rag.errors import InputTypeError
+from hybrid_rag.postprocessors.scaling import scaled
 from hybrid_rag.rankings import Notes, Ranking
 from hybrid_rag.signals import KEY, NEUTRAL, value_of
 from hybrid_rag.stages import Stage, as_ranking
-
-LEAST_SPREAD = 0.2  # of the best score; min-max alone would make 3.01 and 3.00 into 1 and 0
 
 
 @dataclass(frozen=True)
@@ -54,10 +53,3 @@ class Prior(Stage[Ranking, Ranking]):
             return NEUTRAL
         value = float(value) if isinstance(value, bool) else value
         return number(value, f"The prior of {document.id!r}", 0, 1)
-
-
-def scaled(scores: Mapping[str, float]) -> dict[str, float]:
-    """The best becomes 1, and the worst 0 unless all are close together."""
-    low, high = min(scores.values(), default=0), max(scores.values(), default=0)
-    spread = max(high - low, LEAST_SPREAD * abs(high)) or 1
-    return {id: 1 - (high - score) / spread for id, score in scores.items()}

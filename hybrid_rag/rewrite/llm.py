@@ -1,8 +1,7 @@
 """Searches for a query and for a language model's rewrites of it."""
 
 import logging
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, replace
@@ -10,16 +9,14 @@ from typing import Any, ClassVar
 
 from hybrid_rag.arguments import number, strings, whole_number
 from hybrid_rag.documents import Document
-from hybrid_rag.errors import InputError, InputTypeError, ModelError
-from hybrid_rag.postprocessors.prior import scaled
+from hybrid_rag.errors import InputError
+from hybrid_rag.postprocessors.scaling import scaled
 from hybrid_rag.rankings import Evidence, Notes, Ranking, Request
 from hybrid_rag.retrievers.nesting import Search, require_requests, require_search, searched
+from hybrid_rag.rewrite.asking import asker, items_of, texts_of
 from hybrid_rag.stages import MAX_QUERY_CHARACTERS, Stage
 
 logger = logging.getLogger(__name__)
-
-_THOUGHTS = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
-_BULLET = re.compile(r"^(?:[-*•]\s+|\d{1,2}[.)]\s+|\d{1,2}[、）]\s*)")
 
 
 class Rewrite(Stage[Request, Ranking]):
@@ -52,7 +49,8 @@ class Rewrite(Stage[Request, Ranking]):
         concurrency: int = 1,
     ) -> None:
         require_search(search, "Rewrite")
-        self._search, (self._ask, usual) = search, _asker(model)
+        self._search, self._ask = search, asker(model)
+        usual = "{query}" if self._ask is model else self.QUERIES
         [self.prompt] = strings([usual if prompt is None else prompt], "prompt")
         if "{query}" not in self.prompt:
             raise InputError("The prompt must hold {query}, where the query goes.")
@@ -65,10 +63,9 @@ class Rewrite(Stage[Request, Ranking]):
         answer = self._ask(
             self.prompt.replace("{count}", str(self.count)).replace("{query}", query)
         )
-        texts = _texts(answer)
+        texts = texts_of(answer)
         if len(texts) == 1 and (self.count > 1 or self.prompt == self.QUERIES):
-            lines = (line.strip() for line in texts[0].splitlines())
-            texts = [_BULLET.sub("", line) for line in lines if not line.endswith((":", "："))]
+            texts = items_of(texts[0])
         cleaned = (text.strip()[:MAX_QUERY_CHARACTERS] for text in texts)
         fresh = dict.fromkeys(text for text in cleaned if text and text != query.strip())
         return list(fresh)[: self.count]
@@ -144,27 +141,3 @@ def _keep_notes_to_its_own(step: Ranking) -> None:
     """The trace will ask it about hits that only a rewrite found, which it never saw."""
     if isinstance(notes := step.evidence, Notes):
         step.evidence = replace(notes, note=lambda id: notes.note(id) if id in step.scores else {})
-
-
-def _asker(model: Any) -> tuple[Callable[[str], Any], str]:
-    """How to call it, and the prompt that suits it."""
-    for method in ("invoke", "complete"):  # LangChain's, LlamaIndex's
-        if callable(ask := getattr(model, method, None)):
-            return ask, Rewrite.QUERIES
-    if not callable(model):
-        raise InputTypeError(
-            "Rewrite needs a function, a LangChain model or a LlamaIndex LLM, "
-            f"not a {type(model).__name__}."
-        )
-    return model, "{query}"
-
-
-def _texts(answer: Any) -> list[str]:
-    """The text of a string, a message or a completion; or of each in a list."""
-    if isinstance(text := getattr(answer, "text", answer), str):
-        return [_THOUGHTS.sub("", str(text))]
-    if answer is None:
-        return []
-    if isinstance(answer, Iterable) and not isinstance(answer, Mapping | bytes):
-        return [text for item in answer for text in _texts(item)]
-    raise ModelError(f"A rewrite must be text or a list of texts, not a {type(answer).__name__}.")

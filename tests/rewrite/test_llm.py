@@ -72,6 +72,20 @@ def test_lines_become_rewrites(model):
     assert Rewrite(LEG, model, count=2).rewrites("q") == ["x", "3.5 mm"]
 
 
+@pytest.mark.parametrize(
+    "answer", ["改写如下：\n1.退款\n2．退货", "（1）退款\n(2) 退货", "```text\n退款\n退货\n```"]
+)
+def test_a_list_loses_its_numbers_and_fences(answer):
+    assert Rewrite(LEG, lambda query: answer, count=3).rewrites("q") == ["退款", "退货"]
+
+
+def test_an_async_function_is_refused_at_once():
+    async def model(query): ...
+
+    with pytest.raises(HybridRagError, match="not an async one"):
+        Rewrite(LEG, model)
+
+
 def test_a_prompt_takes_the_query_as_text_and_an_answer_stays_whole():
     echo = Rewrite(LEG, MockLLM(), prompt=Rewrite.ANSWER)
     assert echo.rewrites("{count} {0}") == [Rewrite.ANSWER.replace("{query}", "{count} {0}")]
