@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from fnmatch import fnmatchcase
-from statistics import fmean, pstdev
 from typing import Any, Self
+
+import numpy as np
 
 from hybrid_rag.arguments import listed, number
 from hybrid_rag.documents import Document, plain
@@ -19,6 +20,8 @@ Signal = Callable[[Document], float | None]
 KEY = "quality"
 NEUTRAL = 0.5  # what a document gets when nothing is known
 
+_SOURCES = ("$source", "source")
+_DAY = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d")  # 20240105 is not a moment of 1970
 _HEADING = re.compile(r"^ {0,3}#{1,6} +\S|<h[1-6][ >]", re.MULTILINE | re.IGNORECASE)
 _TABLE = re.compile(
     r"^(?=.*\|)(?=.*-{3})[-|: \t]+\r?$|<table[ >]", re.MULTILINE | re.IGNORECASE
@@ -27,8 +30,12 @@ _CODE = re.compile(r"^ *(?:```|~~~)|<pre[ >]", re.MULTILINE | re.IGNORECASE)
 
 
 def value_of(document: Document, key: str) -> Any:
-    """The value at a key, which is written as in a filter; None if there is none."""
-    return next(iter(values_of(document, key)), None)
+    """The value at a key, which is written as in a filter; None if there is none.
+
+    LangChain keeps a document's source in its metadata, so either source stands in for the other.
+    """
+    keys = (key, *_SOURCES) if key in _SOURCES else (key,)
+    return next((value for each in keys for value in values_of(document, each)), None)
 
 
 def with_quality(
@@ -75,7 +82,7 @@ class Length:
         """With the mean and the standard deviation of this corpus."""
         if not (lengths := [len(document.text) for document in _checked(documents)]):
             raise InputError("Length.of needs at least one document.")
-        return cls(fmean(lengths), max(pstdev(lengths), 1))
+        return cls(float(np.mean(lengths)), max(float(np.std(lengths)), 1))
 
     def __call__(self, document: Document) -> float:
         return math.exp(-(((len(document.text) - self.mean) / self.deviation) ** 2) / 2)
@@ -128,7 +135,9 @@ def _moment(value: Any, name: str) -> datetime:
         if partial := re.fullmatch(r"(\d{4})(?:-(\d\d)|\.0)?", text):  # its middle
             year, month = int(partial[1]), partial[2]
             moment = datetime(year, int(month), 15) if month else datetime(year, 7, 2)
-        elif isinstance(value, int | float) and not isinstance(value, bool):
+        elif isinstance(value, int | float) and not (
+            isinstance(value, bool) or _DAY.fullmatch(text)
+        ):
             moment = datetime.fromtimestamp(value, UTC)
         else:
             moment = datetime.fromisoformat(text)

@@ -38,6 +38,7 @@ def test_authority_takes_the_first_pattern_that_matches():
     sources = ["docs/old/a.md", "docs/b.md", "forum/c", None]
     assert [authority(Document("", source=source)) for source in sources] == [0.2, 1, None, None]
     assert Authority({"staff": 0.9}, "by")(Document("", metadata={"by": "staff"})) == 0.9
+    assert Authority({"docs/*": 0.9})(Document("", metadata={"source": "docs/a"})) == 0.9
 
 
 @pytest.mark.parametrize(
@@ -46,6 +47,7 @@ def test_authority_takes_the_first_pattern_that_matches():
         (date(2024, 7, 2), 0.25),
         ("2024-07-12T08:00:00+08:00", 0.5),
         (2024, 0.25),
+        (20240712, 0.5),
         (2024.0, 0.25),
         ("2024-07", 0.5**0.7),
         (1_720_742_400, 0.5),  # 2024-07-12

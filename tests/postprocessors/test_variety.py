@@ -66,3 +66,14 @@ def test_per_source_groups_by_any_json_value():
     assert ids((leg >> PerSource(key="m.n")).search("")) == ["0", "2", "3", "5"]
     with pytest.raises(HybridRagError, match="n must be at least 1"):
         PerSource(0)
+
+
+@pytest.mark.parametrize("stage", [PerSource(), PerSource(key="source")])
+def test_a_source_in_the_metadata_counts_as_langchain_has_it(stage):
+    leg = Fixed(
+        (Document("", id="a", metadata={"source": "manual"}), 4),
+        (Document("", id="b", metadata={"source": "manual"}), 3),
+        (Document("", id="c", source="forum"), 2),
+        (Document("", id="d", source="forum"), 1),
+    )
+    assert ids((leg >> stage).search("any")) == ["a", "c"]
