@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +72,7 @@ class _Runtime(TorchRuntime):
             if error.name != "MultiVectorEncoder":
                 raise
             raise MissingDependencyError(
-                f"sentence-transformers {version('sentence-transformers')} cannot run ColBERT. "
+                "This version of sentence-transformers cannot run ColBERT. "
                 "Run: pip install --upgrade sentence-transformers"
             ) from error
         self.passage_length = int(getattr(self._model[0], "document_length", 0) or self.max_length)
