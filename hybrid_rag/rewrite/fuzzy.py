@@ -8,7 +8,7 @@ import numpy as np
 
 from hybrid_rag.analysis.codes import is_code
 from hybrid_rag.analysis.folding import fold
-from hybrid_rag.analysis.schema import Term
+from hybrid_rag.analysis.schema import Term, bare
 from hybrid_rag.analysis.scripts import RUN
 from hybrid_rag.analysis.spelling import correctable, default_edits, variants
 from hybrid_rag.arguments import whole_number
@@ -48,8 +48,9 @@ class Fuzzy(Stage[Request, Request]):
         terms = dict(keywords(request, snapshot, analyzer))
         search = snapshot.search_terms(terms, BM25Parameters())
         done = {term.typed for term in terms if isinstance(term, Term)}
-        lacking = {term for term, count in zip(terms, search.holding, strict=True) if not count}
-        typos = {t: word for t, word in self._words(request.query) if t in lacking}
+        lacking = [term for term, count in zip(terms, search.holding, strict=True) if not count]
+        words = dict(self._words(request.query))
+        typos = {term: words[bare(term)] for term in lacking if bare(term) in words}
         context = search.best(request.filter, CONTEXT) if typos else {}
         for term, word in [*typos.items()][:MOST_WORDS]:
             if word in done or self._near_stop_word(word):
@@ -57,8 +58,9 @@ class Fuzzy(Stage[Request, Request]):
             found = spellings(word, snapshot, analyzer, default_edits(word))
             if nearest := [each.term for each in found if each.edits == found[0].edits]:
                 weight = terms.pop(term) / max(found[0].edits, 1)  # far off, it may be no typo
-                for each, odds in zip(nearest, _odds(nearest, context, snapshot), strict=True):
-                    add(terms, Term(each, typed=word), weight * odds)
+                odds = _odds(nearest, context, snapshot, joined=word not in fold(request.query))
+                for each, share in zip(nearest, odds, strict=True):
+                    add(terms, Term(each, getattr(term, "field", ""), word), weight * share)
         return replace(request, terms=terms)
 
     def _words(self, query: str) -> Iterator[tuple[str, str]]:
@@ -79,13 +81,17 @@ class Fuzzy(Stage[Request, Request]):
         return f"Fuzzy(min_length={self.min_length})"
 
 
-def _odds(terms: list[str], context: Mapping[str, float], snapshot: Snapshot) -> list[float]:
+def _odds(
+    terms: list[str], context: Mapping[str, float], snapshot: Snapshot, *, joined: bool
+) -> list[float]:
     """How likely a document on the query's subject is to have each term, in parts of 1.
 
     `context` has the best documents for the rest of the query; the corpus counts as one more.
+    Nobody typed the `joined` form of a hyphenated word, and most such forms are in no corpus: it
+    keeps a part, as if one document had it, so "one-child" does not become "one-third".
     """
     search = snapshot.search_terms(dict.fromkeys(terms, 1), BM25Parameters())
     scores = np.array([*context.values()])
     votes = np.exp(scores - scores.max(initial=0)) @ (search.shares([*context]) > 0)
     likelihood = votes + search.holding / snapshot.count()
-    return list((likelihood / likelihood.sum()).tolist())
+    return list((likelihood / (likelihood.sum() + joined / snapshot.count())).tolist())

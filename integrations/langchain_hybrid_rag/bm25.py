@@ -24,11 +24,6 @@ from langchain_hybrid_rag.retriever import HybridRetriever
 Preprocess = Callable[[str], Sequence[str]]
 
 
-class _RankBM25(RankBM25):
-    def model(self) -> Any:
-        return self._build(self._store.snapshot())[-1]
-
-
 class BM25Retriever(HybridRetriever):
     """BM25 alone: it loads no model, and returns only documents that share a term with the query.
 
@@ -61,7 +56,7 @@ class BM25Retriever(HybridRetriever):
             settings["embedder"] = None
         super().__init__(**settings | arguments)
         if self.rank_bm25 is None:  # else `configurable_fields` is rebuilding it
-            self.rank_bm25 = _RankBM25(as_index(self.index), **parameters)
+            self.rank_bm25 = RankBM25(as_index(self.index), **parameters)
             self.rank_bm25_scores = not parameters.keys() <= {"k1", "b"}
         if documents:
             self.add_documents(documents)
@@ -91,7 +86,7 @@ class BM25Retriever(HybridRetriever):
     @property
     def vectorizer(self) -> Any:
         """rank-bm25's model of `docs`, built when it is first asked for after a write."""
-        return self.rank_bm25.model()
+        return self.rank_bm25.model
 
     def add_documents(
         self, documents: Iterable[Document], *, ids: Iterable[Any] | None = None

@@ -1,7 +1,7 @@
 import pytest
 from pytest import approx
 
-from hybrid_rag import Document, Fuzzy, HybridIndex, HybridRagError, Query, Request
+from hybrid_rag import Document, Fuzzy, HybridIndex, HybridRagError, Query, RankBM25, Request
 from tests.fakes import WordEmbedder, ids
 from tests.stores.qdrant.backends import opener
 
@@ -56,6 +56,16 @@ def test_the_rest_of_the_query_chooses_between_spellings(index):
         assert chain.search(query)[0].trace["bm25"]["fuzzy"] == {term: "spoes"}
 
 
+def test_the_joined_form_of_a_hyphenated_word_needs_the_rest_of_the_query_behind_it():
+    index = build({"a": "a checklist", "b": "a check", "c": "a lost key", "d": "packing"})
+    alone, backed, typed = Fuzzy(index).run(
+        [Request(query) for query in ("check-lost", "checklist check-lost", "checklost")]
+    )
+    assert alone.terms["checklist"] == approx((1 / 4) / (1 / 4 + 1 / 4))
+    assert backed.terms["checklist"] - 1 == approx((1 + 1 / 4) / (1 + 1 / 4 + 1 / 4))
+    assert typed.terms["checklist"] == 1
+
+
 def test_a_rare_spelling_stays_below_the_word_typed():
     index = build({**{f"b{i}": "color" for i in range(9)}, "a": "colour"})
     assert ids(index.search(Query.parse("color~")))[-1] == "a"
@@ -65,6 +75,20 @@ def test_a_fuzzy_word_can_be_required_or_excluded():
     index = build(TEXTS, embedder=WordEmbedder())
     assert ids(index.search(Query.parse("dog +conection~"))) == ["net"]
     assert set(ids(index.search(Query.parse("dog -conection~")))) == TEXTS.keys() - {"net"}
+
+
+def test_a_word_in_a_field_is_corrected_within_it():
+    index = build(TEXTS)
+    index.add([Document("", title="Connection", id="titled")])
+    assert ids((Fuzzy(index) >> index.bm25).search(Query.parse("title:conection^2"))) == ["titled"]
+
+
+def test_rank_bm25_takes_corrections_and_boosts(index):
+    leg = RankBM25(index)
+    [meant] = leg.search("connection")
+    [corrected] = (Fuzzy(index) >> leg).search("conection")
+    [boosted] = leg.search(Query.parse("conection~^2"))
+    assert (corrected.score, boosted.score) == (meant.score, 2 * meant.score)
 
 
 def test_deleted_words_are_no_corrections():
