@@ -37,13 +37,14 @@ def files_in(folder: Path, report: Report) -> Iterator[Path]:
     passed: Counter[str] = Counter()
     for parent, folders, files in os.walk(folder, onerror=unreadable):
         ignored = _ignored(folders, files)
-        folders[:] = sorted(set(folders) - ignored)
-        for name in sorted({*folders, *files} - ignored):
+        subfolders = set(folders) - ignored
+        folders[:] = sorted(subfolders)
+        for name in sorted({*subfolders, *files} - ignored):
             path, plain = Path(parent, name), plain_name(Path(name))
             # Unlike Path's tests, these leave a denied file for its reader to report.
             if os.path.islink(path):  # noqa: PTH114
                 passed["links"] += 1
-            elif name in folders:
+            elif name in subfolders:
                 continue
             elif reader_for(path) is None or (plain.suffix == ".sqlite" and plain.stem != "zotero"):
                 passed[plain.suffix.lower() or "without a suffix"] += 1

@@ -1,11 +1,11 @@
 """Markdown and plain text: a file is one document, and its path is the id."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from hybrid_rag.documents import Document
+from hybrid_rag.documents import MAX_NESTING, Document
 from hybrid_rag.loaders.problems import LoadWarning
 from hybrid_rag.loaders.records import keywords_in, normal, with_keywords
 from hybrid_rag.loaders.source import Entry, Source, plain_name
@@ -39,16 +39,29 @@ def read_markdown(source: Source) -> Iterator[Entry]:
 def _front_matter(text: str) -> dict[str, Any]:
     import yaml
 
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # the compiled one, where it was built
     try:
-        # A few lines of aliases can stand for gigabytes of metadata.
-        if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text, yaml.SafeLoader)):
-            raise ValueError("it uses YAML aliases")
-        fields = yaml.safe_load(text)
+        _check_size(yaml.parse(text, loader))
+        fields = yaml.load(text, loader)
     except yaml.YAMLError as error:
         raise ValueError(f"it is not YAML ({getattr(error, 'problem', error)})") from None
     if not isinstance(fields, dict | None):
         raise ValueError("it has no named fields")
     return {str(name): value for name, value in (fields or {}).items()}
+
+
+def _check_size(events: Iterable[object]) -> None:
+    """A few aliases can stand for gigabytes, and deep nesting overflows the loader's C stack."""
+    import yaml
+
+    depth = 0
+    for event in events:
+        if isinstance(event, yaml.AliasEvent):
+            raise ValueError("it uses YAML aliases")
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_NESTING:
+            raise ValueError(f"it is nested more than {MAX_NESTING} deep")
 
 
 def _note(source: Source, text: str, title: str, fields: dict[str, Any]) -> Document:

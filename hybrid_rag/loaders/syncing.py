@@ -1,5 +1,6 @@
 """Keeps an index in step with files. It deletes only what it has seen to be gone."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
@@ -107,5 +108,19 @@ def sync(index: HybridIndex, paths: PathName | Iterable[PathName], **options: An
 
 def remove(index: HybridIndex, path: PathName) -> int:
     """Delete the documents of a file or folder, which need not exist, and say how many."""
-    root = absolute(path)
-    return index.delete([d.id for d in index if d.source and Path(d.source).is_relative_to(root)])
+    [ids] = ids_under(index, [path])
+    return index.delete(ids)
+
+
+def ids_under(index: HybridIndex, paths: Iterable[PathName]) -> list[list[str]]:
+    """For each file or folder, the ids of its documents. The index is read once."""
+    roots = [absolute(path).parts for path in paths]
+    by_source = defaultdict[str, list[str]](list)
+    for document in index:
+        by_source[document.source or ""].append(document.id)
+    found: dict[tuple[str, ...], list[str]] = {root: [] for root in roots}
+    for source, ids in by_source.items():
+        parts = Path(source).parts
+        for root in found.keys() & (parts[: end + 1] for end in range(len(parts))):
+            found[root] += ids
+    return [found[root] for root in roots]

@@ -1,10 +1,13 @@
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from hybrid_rag import HybridIndex
 from hybrid_rag.loaders import LoadError, load
 from hybrid_rag.loaders.latex import decode
+from hybrid_rag.loaders.latex_parser import CONVERTER, to_text
 
 CSL = {
     "id": "K1",
@@ -67,6 +70,25 @@ def test_title_authors_and_tags_find_a_paper_without_an_abstract(write):
 )
 def test_latex(latex, text):
     assert decode(latex) == text
+
+
+LATEX = [
+    *"{}[]$%&#~^_*-`'!?\n ,中",
+    *("two words", "etude", "\n\n", r"\'", r"\c ", r"\\", r"\frac ", r"\mathbf", r"\sqrt"),
+    *(r"\section", r"\cite", r"\verb", r"\item ", r"\begin{quote}", r"\end{quote}"),
+]
+
+
+@settings(max_examples=500)
+@given(st.lists(st.sampled_from(LATEX), max_size=12).map("".join))
+def test_latex_is_read_in_runs_as_pylatexenc_reads_it_by_the_character(latex):
+    def outcome(read):
+        try:
+            return read(latex)
+        except Exception as error:
+            return type(error)
+
+    assert outcome(to_text) == outcome(CONVERTER.latex_to_text)
 
 
 def test_bibtex_keeps_repeated_keys_and_reports_a_broken_entry(write, capfd):

@@ -60,7 +60,10 @@ def test_markdown_has_a_title_metadata_and_searchable_tags(write):
     assert next(load(write("Trip plan.md", "No heading"))).title == "Trip plan"
 
 
-@pytest.mark.parametrize("block", ["title: a: b", "just prose", "a: &x [1]\nb: *x"])
+@pytest.mark.parametrize(
+    "block",
+    ["title: a: b", "just prose", "a: &x [1]\nb: *x", pytest.param("a: " + "[" * 10**5, id="deep")],
+)
 def test_bad_front_matter_stays_in_the_text(write, block):
     with pytest.warns(LoadWarning, match="front matter"):
         [note] = load(write("n.md", f"---\n{block}\n---\nBody"))
