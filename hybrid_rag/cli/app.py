@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
@@ -25,6 +26,23 @@ app.command()(indexing.info)
 app.command()(indexing.remove)
 app.command("eval")(evaluating.evaluate)
 app.command()(evaluating.tune)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"hybrid-rag {version('hybrid-rag')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """The options that go before a command."""
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

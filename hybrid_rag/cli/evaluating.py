@@ -1,6 +1,6 @@
 """`eval` and `tune`: how well an index answers judged queries."""
 
-from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Annotated
 
@@ -105,21 +105,25 @@ def _judgments(path: Path, split: str, encoding: str, index: HybridIndex) -> "Ju
     from hybrid_rag import evaluation
 
     judged = evaluation.read_judgments(path, split, encoding=encoding)
-    ids, by_name = set(), defaultdict[str, set[str]](set)
-    for document in index:
-        ids.add(document.id)
-        if document.source:
-            by_name[PurePath(document.source).name].add(document.source)
+    sources = {document.id: document.source for document in index}
+    names = {id for grades in judged.qrels.values() for id in grades} - sources.keys()
+    files = _ending_in(names, filter(None, set(sources.values())))
 
     def in_full(id: str) -> str:
-        end = PurePath(id)
-        length = len(end.parts)
-        files = sorted(f for f in by_name[end.name] if PurePath(f).parts[-length:] == end.parts)
-        if id in ids or not files:
-            return id
-        if len(files) > 1:
-            raise InputError(f"{path}: {id!r} could be {files[0]} or {files[1]}; add its folder.")
-        return files[0]
+        first, *others = sorted(files.get(id) or [id])
+        if others:
+            raise InputError(f"{path}: {id!r} could be {first} or {others[0]}; add its folder.")
+        return first
 
     qrels = {q: {in_full(id): n for id, n in grades.items()} for q, grades in judged.qrels.items()}
     return evaluation.Judgments(judged.queries, qrels)
+
+
+def _ending_in(names: set[str], files: Iterable[str]) -> dict[str, list[str]]:
+    """For each name, the files whose paths end in it."""
+    by_end: dict[tuple[str, ...], list[str]] = {PurePath(name).parts: [] for name in names}
+    for file in files:
+        parts = PurePath(file).parts
+        for end in by_end.keys() & (parts[start:] for start in range(len(parts))):
+            by_end[end].append(file)
+    return {name: by_end[PurePath(name).parts] for name in names}

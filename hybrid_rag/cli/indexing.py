@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from hybrid_rag import loaders
 from hybrid_rag.analysis import Analyzer
 from hybrid_rag.cli import terminal
 from hybrid_rag.cli.options import (
@@ -54,19 +53,21 @@ def index(
     changed text is embedded. What has gone from a source is removed; a source that is missing,
     unreadable or not named loses nothing. The index remembers its embedder and language.
     """
-    errors: list[loaders.LoadError] = []
+    from hybrid_rag.loaders import LoadError, LoadWarning, Sources
 
-    def report(problem: loaders.LoadError | loaders.LoadWarning) -> None:
-        if isinstance(problem, loaders.LoadError):
-            errors.append(problem)
-        if isinstance(problem, loaders.LoadWarning):
+    errors: list[LoadError] = []
+
+    def report(problem: LoadError | LoadWarning) -> None:
+        if isinstance(problem, LoadWarning):
             terminal.tell(f"note: {problem}")
-        elif len(errors) <= MOST_ERRORS:
+            return
+        errors.append(problem)
+        if len(errors) <= MOST_ERRORS:
             terminal.tell(f"error: {problem}")
         elif len(errors) == MOST_ERRORS + 1:
             terminal.tell("There are more errors, which --json lists.")
 
-    sources = loaders.Sources(
+    sources = Sources(
         paths, encoding=encoding, text_fields=text_field or (), id_field=id_field, report=report
     )
     if not sources and not is_index(folder):
@@ -104,10 +105,13 @@ def remove(paths: Paths, folder: IndexFolder) -> None:
 
     The files themselves are left alone, and need not exist any more.
     """
+    from hybrid_rag.loaders.syncing import ids_under
+
     with open_existing(folder, writable=True) as opened:
-        counts = {path: loaders.remove(opened, path) for path in dict.fromkeys(paths)}
-        print(line(f"{sum(counts.values()):,} removed. Documents left: {len(opened):,}."))
-    if unknown := [path for path, count in counts.items() if not count]:
+        found = dict(zip(paths, ids_under(opened, paths), strict=True))
+        removed = opened.delete(id for ids in found.values() for id in ids)
+        print(f"{removed:,} removed. Documents left: {len(opened):,}.")
+    if unknown := [path for path, ids in found.items() if not ids]:
         raise InputError(f"The index has nothing from {', '.join(unknown)}; see info --sources.")
 
 

@@ -20,7 +20,6 @@ from hybrid_rag.cli.options import (
     open_existing,
 )
 from hybrid_rag.index import HybridIndex
-from hybrid_rag.loaders.reading import absolute
 
 
 def search(
@@ -73,6 +72,8 @@ def _explain(
     index: HybridIndex, query: str, id: str, k: int, options: dict[str, Any], as_json: bool
 ) -> None:
     """A note's id is its file's whole path."""
+    from hybrid_rag.loaders.reading import absolute
+
     if id not in index and (path := absolute(id)).is_file():
         id = str(path)
     explanation = index.explain(query, id, k, **options)

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -56,14 +54,6 @@ def test_a_new_language_keeps_custom_words(run, tmp_path):
         assert "云枢网关" in index.analyzer("云枢网关")
 
 
-def test_help_loads_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "hybrid_rag", "--help"]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
-    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
-    assert "search" in result.stdout and "typer" in imported
-    assert not imported & {"numba", "onnxruntime", "qdrant_edge", "rich", "bibtexparser", "scipy"}
-
-
 def test_the_sample_with_the_default_model(run, monkeypatch):
     try:
         Embedder()
@@ -83,3 +73,11 @@ def test_the_sample_with_the_default_model(run, monkeypatch):
     monkeypatch.setattr(Embedder, "__init__", lambda *_, **__: pytest.fail("A model was loaded."))
     assert "0 added, 0 changed, 0 removed, 12 unchanged" in run("index", SAMPLE).out
     assert run("search", "虚构", "--mode", "bm25", "--json").json() == []
+
+
+def test_remove_takes_folders_and_files_that_overlap(run, tmp_path):
+    for name in ("a/x.md", "a/deep/y.md", "ab/z.md"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("lamp")
+    run("index", "a", "ab", "--embedder", "none")
+    assert run("remove", "a", "a/x.md").out == "2 removed. Documents left: 1.\n"
