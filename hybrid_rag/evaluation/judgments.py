@@ -1,8 +1,9 @@
 """Queries, and the documents that are relevant to each."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -54,7 +55,8 @@ class Judgments:
         return f"<Judgments of {len(self):,} queries>"
 
 
-def simplified(name: object) -> str:
+@lru_cache(maxsize=4096, typed=True)  # every record of a file has the same names
+def simplified(name: Hashable) -> str:
     return re.sub(r"[\W_]", "", str(name)).casefold().rstrip("0123456789")
 
 

@@ -14,6 +14,7 @@ from hybrid_rag.evaluation.comparison import hits_needed, ranked_ids
 from hybrid_rag.evaluation.judgments import Judgments
 from hybrid_rag.evaluation.metrics import measure
 from hybrid_rag.filters import FilterLike, parse
+from hybrid_rag.fusion.weighted import Fusion
 from hybrid_rag.index import HybridIndex
 from hybrid_rag.lexical.formula import BM25Parameters
 from hybrid_rag.postprocessors.rerank import Rerank
@@ -60,14 +61,12 @@ class Trials:
     def __post_init__(self) -> None:
         self.current: dict[str, Any] = dict(vars(self.index.bm25.parameters))
         self.values: dict[str, NDArray[np.float64]] = {}  # by the settings' repr
-        if isinstance(first := self.index.pipeline(), Chain):
-            self.current["fusion"] = first.then
+        if isinstance(fusion := _last(self.index.pipeline()), Fusion):
+            self.current["fusion"] = fusion
         if self.rerank not in (False, None):
-            chain: Any = self.index.pipeline(rerank=self.rerank)
-            if not isinstance(chain.then, Rerank):
-                raise InputError(f"Only a Rerank stage has a blend to tune, not {chain.then!r}.")
-            self._reranker, self._model = chain.then, RememberingReranker(chain.then.model)
-            self.current["rerank_blend"] = chain.then.blend
+            self._reranker = _reranker(self.index, self.rerank)
+            self._model = RememberingReranker(self._reranker.model)
+            self.current["rerank_blend"] = self._reranker.blend
 
         self._texts = list(dict.fromkeys(self.judgments.queries.values()))
         depth, filter = max(DEFAULT_DEPTH, hits_needed(self.k, self.by)), parse(self.filter)
@@ -113,6 +112,17 @@ class Trials:
         if not self._names.keys() >= set(ids):
             self._names |= {d.id: ranked_ids([d], self.by)[0] for d in ranking.documents(len(ids))}
         return list(dict.fromkeys(self._names[id] for id in ids))
+
+
+def _last(stage: Stage[Any, Ranking]) -> Stage[Any, Ranking]:
+    return _last(stage.then) if isinstance(stage, Chain) else stage
+
+
+def _reranker(index: HybridIndex, rerank: Any) -> Rerank:
+    stage = rerank if isinstance(rerank, Stage) else _last(index.pipeline(rerank=rerank))
+    if not isinstance(stage, Rerank):
+        raise InputError(f"Only a Rerank stage has a blend to tune, not {stage!r}.")
+    return stage
 
 
 def _run(stage: Stage[Any, Ranking], inputs: Sequence[Any], label: str) -> list[Ranking]:

@@ -1,8 +1,10 @@
 import json
 import random
+from contextlib import closing
 
 import pytest
 from pytest import approx
+from qdrant_client import QdrantClient
 
 from hybrid_rag import RRF, Document, HybridIndex, HybridRagError, Rerank, chunk, evaluate, tune
 from tests.fakes import Scorer, WordEmbedder
@@ -69,6 +71,18 @@ def test_the_starting_point_is_what_the_index_does_now(rerank, by):
     assert "rrf k=5" in str(tuning)
 
 
+@pytest.mark.parametrize("rerank", [False, Scorer()])
+def test_an_index_on_qdrant_is_tuned_too(rerank):
+    client = QdrantClient(":memory:")
+    with closing(client), HybridIndex.from_qdrant(client, "c", embedder=WordEmbedder()) as index:
+        index.add(DECOYED[:12])
+        judged = {word: word for word in WORDS[:6]}
+        tuning = tune(index, judged, rerank=rerank)
+        *_, last = evaluate(index, judged, rerank=rerank).results.values()
+    assert tuning.before == approx(last["ndcg"])
+    assert tuning.to_dict()["current"]["fusion"]["rule"] == "auto"
+
+
 def test_models_see_each_query_and_pair_once():
     embedder, scorer = WordEmbedder(), Scorer()
     with HybridIndex(embedder=embedder) as index:
@@ -100,6 +114,7 @@ def test_what_cannot_be_tuned_is_refused(tmp_path):
             ({"index": index.bm25}, "takes a HybridIndex"),
             ({"judgments": {"wbh": "wbh"}}, "more than one query"),
             ({"rerank": RRF()}, "Only a Rerank"),
+            ({"rerank": Rerank(Scorer()) >> Rerank(Scorer())}, "Only a Rerank"),
         ]:
             with pytest.raises(HybridRagError, match=cause):
                 tune(**{"index": index, "judgments": JUDGED, **options})
