@@ -7,15 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from hybrid_rag.cli import conditions, terminal
-from hybrid_rag.cli.options import (
-    AsJson,
-    Encoding,
-    Filters,
-    IndexFolder,
-    Rerank,
-    Reranker,
-    open_existing,
-)
+from hybrid_rag.cli.opening import open_existing
+from hybrid_rag.cli.options import AsJson, Encoding, Filters, IndexFolder, Rerank, Reranker
 from hybrid_rag.errors import InputError
 from hybrid_rag.index import HybridIndex
 

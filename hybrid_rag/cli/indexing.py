@@ -9,15 +9,8 @@ from typer import Argument, Exit, Option
 
 from hybrid_rag.analysis import Analyzer
 from hybrid_rag.cli import terminal
-from hybrid_rag.cli.options import (
-    FAILED,
-    INCOMPLETE,
-    AsJson,
-    Encoding,
-    IndexFolder,
-    is_index,
-    open_existing,
-)
+from hybrid_rag.cli.opening import is_index, open_existing
+from hybrid_rag.cli.options import FAILED, INCOMPLETE, AsJson, Encoding, IndexFolder
 from hybrid_rag.display.terminal import line
 from hybrid_rag.errors import InputError
 from hybrid_rag.index import HybridIndex

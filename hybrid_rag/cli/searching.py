@@ -3,23 +3,28 @@
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from enum import StrEnum
 from itertools import islice
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from hybrid_rag.cli import conditions, terminal
-from hybrid_rag.cli.options import (
-    AsJson,
-    Filters,
-    Fusion,
-    IndexFolder,
-    Mode,
-    Rerank,
-    Reranker,
-    open_existing,
-)
+from hybrid_rag.cli.opening import open_existing
+from hybrid_rag.cli.options import AsJson, Filters, IndexFolder, Rerank, Reranker
 from hybrid_rag.index import HybridIndex
+
+
+class Mode(StrEnum):
+    hybrid = "hybrid"
+    bm25 = "bm25"
+    dense = "dense"
+
+
+class Fusion(StrEnum):
+    auto = "auto"
+    rrf = "rrf"
+    linear = "linear"
 
 
 def search(

@@ -8,9 +8,13 @@ from hybrid_rag.evaluation.judgments import Judgments
 LABELS = {"top1": "Top-1", "mrr": "MRR@{}", "recall": "Recall@{}", "ndcg": "nDCG@{}"}
 
 
-def label(metric: str, k: int) -> str:
+def known(metric: str) -> str:
     if not isinstance(metric, str) or metric not in LABELS:
         raise InputError(f"metric must be one of {', '.join(LABELS)}; not {metric!r}.")
+    return metric
+
+
+def label(metric: str, k: int) -> str:
     return LABELS[metric].format(k)
 
 

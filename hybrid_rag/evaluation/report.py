@@ -1,14 +1,12 @@
-"""What an evaluation found: as values, text, JSON and TREC run files."""
+"""What an evaluation found: as values, text, JSON and a plot."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
 from statistics import fmean
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 
@@ -17,10 +15,9 @@ from hybrid_rag.display.optional import frame
 from hybrid_rag.display.terminal import columns, shortened
 from hybrid_rag.errors import InputError
 from hybrid_rag.evaluation.judgments import Judgments
-from hybrid_rag.evaluation.metrics import LABELS, label
+from hybrid_rag.evaluation.metrics import LABELS, known, label
 from hybrid_rag.evaluation.significance import Difference, interval
-from hybrid_rag.files import replacing
-from hybrid_rag.text import to_bytes
+from hybrid_rag.evaluation.trec import write_trec
 
 
 @dataclass(frozen=True)
@@ -47,8 +44,7 @@ class Result:
         return fmean(self.values(metric))
 
     def values(self, metric: str) -> list[float]:
-        label(metric, 0)
-        return list(self.per_query[metric].values())
+        return list(self.per_query[known(metric)].values())
 
     @property
     def means(self) -> dict[str, float]:
@@ -157,27 +153,8 @@ class Report:
 
         Scores fall with rank, so that no tool reorders ties. Spaces in ids are percent-encoded.
         """
-        files = {
-            "qrels.txt": [
-                f"{_token(query)} 0 {_token(id)} {grade}\n"
-                for query, grades in self.judgments.qrels.items()
-                for id, grade in grades.items()
-            ]
-        }
-        for name, result in self.results.items():
-            files[_token(name, r"[^\w+.-]") + ".run"] = [
-                f"{_token(query)} Q0 {_token(id)} {rank} {self.k + 1 - rank} {_token(name)}\n"
-                for query, ids in result.run.items()
-                for rank, id in enumerate(ids, start=1)
-            ]
-        paths = [Path(folder).expanduser() / name for name in files]
-        try:
-            for path, lines in zip(paths, files.values(), strict=True):
-                with replacing(path) as file:
-                    file.write(to_bytes("".join(lines)))
-        except OSError as error:
-            raise InputError(f"Cannot write the runs to {folder}: {error.strerror}.") from None
-        return paths
+        runs = {name: result.run for name, result in self.results.items()}
+        return write_trec(folder, self.judgments, runs, self.k)
 
     def __repr__(self) -> str:
         labels = [label(metric, self.k) for metric in LABELS]
@@ -195,7 +172,3 @@ class Report:
             )
         legend = f"{len(self.judgments):,} queries. The interval and the paired test are of nDCG."
         return "\n".join([columns(rows), legend, *self.notes])
-
-
-def _token(text: str, unsafe: str = r"[\s%\x00-\x1f]") -> str:
-    return re.sub(unsafe, lambda match: quote(to_bytes(match[0]), safe=""), text)

@@ -12,7 +12,7 @@ from hybrid_rag.display.optional import frame
 from hybrid_rag.display.tables import Cell, Table, Tabular, cell
 from hybrid_rag.display.terminal import shortened
 from hybrid_rag.errors import InputTypeError
-from hybrid_rag.evaluation.comparison import by_name
+from hybrid_rag.evaluation.evaluating import by_name
 from hybrid_rag.rankings import Hit
 
 

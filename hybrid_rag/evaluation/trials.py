@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hybrid_rag.errors import InputError, ModelError
-from hybrid_rag.evaluation.comparison import hits_needed, ranked_ids
+from hybrid_rag.evaluation.evaluating import hits_needed, ranked_ids
 from hybrid_rag.evaluation.judgments import Judgments
 from hybrid_rag.evaluation.metrics import measure
 from hybrid_rag.filters import FilterLike, parse

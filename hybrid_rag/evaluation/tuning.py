@@ -1,23 +1,18 @@
 """Searches an index's settings, and says whether the gain would hold on other queries."""
 
-import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hybrid_rag.arguments import whole_number
-from hybrid_rag.display import plots
-from hybrid_rag.display.optional import frame
-from hybrid_rag.display.terminal import columns
 from hybrid_rag.errors import InputError, InputTypeError
-from hybrid_rag.evaluation.comparison import MAX_K
-from hybrid_rag.evaluation.metrics import label
+from hybrid_rag.evaluation.evaluating import MAX_K
+from hybrid_rag.evaluation.metrics import known
 from hybrid_rag.evaluation.preparation import prepare
 from hybrid_rag.evaluation.significance import Difference
 from hybrid_rag.evaluation.trials import Settings, Trials
+from hybrid_rag.evaluation.tuning_report import Grid, Tuning, in_words
 from hybrid_rag.filters import FilterLike
 from hybrid_rag.fusion.auto import Auto
 from hybrid_rag.fusion.linear import Linear
@@ -26,11 +21,7 @@ from hybrid_rag.index import HybridIndex
 from hybrid_rag.progress import in_batches
 
 FOLDS = 5
-SIGNIFICANCE = 0.05
 LEAST_STEP = 0.002  # a setting is not changed for a smaller gain
-
-
-Grid = dict[str, dict[str, float]]  # by setting, then by its value in words: the metric's mean
 
 
 def _weights(bm25: float) -> dict[str, float]:
@@ -52,87 +43,6 @@ CHOICES: dict[str, list[Any]] = {
 }
 
 
-@dataclass(frozen=True, repr=False)
-class Tuning:
-    """`gain` is over `current`, on queries that had no part in choosing what they were run with."""
-
-    metric: str
-    k: int
-    queries: int
-    trials: int
-    current: Settings
-    best: Settings  # on all the queries
-    grid: Grid  # of the search that found `best`
-    before: float
-    gain: Difference
-    save: bool
-    notes: list[str]
-
-    @property
-    def after(self) -> float:
-        return self.before + self.gain.mean
-
-    @property
-    def improved(self) -> bool:
-        """Whether the gain is beyond noise."""
-        return self.best != self.current and self.gain.mean > 0 and self.gain.p < SIGNIFICANCE
-
-    @property
-    def saved(self) -> bool:
-        return self.save and self.improved
-
-    @property
-    def settings(self) -> Settings:
-        """What to use, as arguments of `HybridIndex.configure`."""
-        return self.best if self.improved else self.current
-
-    def to_dict(self) -> dict[str, Any]:
-        """As JSON's types."""
-        names = "metric", "k", "queries", "trials", "before", "after", "improved", "saved", "notes"
-        return {
-            **{name: getattr(self, name) for name in names},
-            "gain": asdict(self.gain),
-            "grid": self.grid,
-            **{name: _plain(getattr(self, name)) for name in ("current", "best", "settings")},
-        }
-
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2)
-
-    def to_pandas(self) -> Any:
-        """The grid, with a row for each value of each setting."""
-        return frame(
-            [
-                {"setting": name, "value": value, self.metric: mean}
-                | {"chosen": value == _shown(self.best[name])}
-                for name, means in self.grid.items()
-                for value, mean in means.items()
-            ]
-        )
-
-    def plot(self) -> Any:
-        """A matplotlib figure of the grid."""
-        chosen = {name: _shown(value) for name, value in self.best.items()}
-        return plots.grid(self.grid, chosen, label(self.metric, self.k))
-
-    def __repr__(self) -> str:
-        rows = [[name, _shown(old), _shown(self.best[name])] for name, old in self.current.items()]
-        scores = [label(self.metric, self.k), f"{self.before:.3f}", f"{self.after:.3f}"]
-        if self.saved:
-            verdict = "The best settings are saved in the index."
-        elif self.improved:
-            verdict = "The best settings are worth using. They are not saved."
-        else:
-            verdict = "No gain beyond noise: the current settings are kept."
-        low, high = self.gain.interval
-        gain = (
-            f"Cross-validated gain on {self.queries:,} queries: {self.gain.mean:+.3f} "
-            f"(95% interval {low:+.3f} to {high:+.3f}, p = {self.gain.p:.4f})."
-        )
-        settings = columns([["", "current", "best"], *rows, scores], left=3)
-        return "\n".join([settings, gain, verdict, *self.notes])
-
-
 def tune(
     index: HybridIndex,
     judgments: Any,
@@ -151,7 +61,7 @@ def tune(
     """
     if not isinstance(index, HybridIndex):
         raise InputTypeError(f"tune takes a HybridIndex, not a {type(index).__name__}.")
-    label(metric, k := whole_number(k, "k", 1, MAX_K))
+    metric, k = known(metric), whole_number(k, "k", 1, MAX_K)
     judged, notes = prepare(judgments, [index], by, filter)
     folds = _folds(list(judged.queries.values()))
     if save:
@@ -199,23 +109,7 @@ def _search(trials: Trials, queries: NDArray[np.bool_]) -> tuple[Settings, Grid]
         means = np.array([trials(option)[queries].mean() for option in options])
         tried = list(zip((option[name] for option in options), means.tolist(), strict=True))
         tried = tried if name == "fusion" else sorted(tried)
-        grid[name] = {_shown(value): mean for value, mean in tried}
+        grid[name] = {in_words(value): mean for value, mean in tried}
         means[0] += LEAST_STEP
         chosen = options[means.argmax()]
     return chosen, grid
-
-
-def _plain(settings: Settings) -> dict[str, Any]:
-    return {
-        name: {"rule": type(value).__name__.lower(), **asdict(value)} if name == "fusion" else value
-        for name, value in settings.items()
-    }
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, int | float):
-        return f"{value:g}"
-    arguments: Mapping[str, Any] = asdict(value)
-    numbers = {**arguments, **(arguments["weights"] or {}), "weights": None}
-    shown = (f"{name}={number:g}" for name, number in numbers.items() if number is not None)
-    return " ".join([type(value).__name__.lower(), *shown])

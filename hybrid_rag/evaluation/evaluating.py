@@ -1,4 +1,4 @@
-"""Runs pipelines on judged queries, side by side."""
+"""Runs pipelines on judged queries, and measures each."""
 
 import time
 from collections.abc import Iterable, Mapping
