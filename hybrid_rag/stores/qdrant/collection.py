@@ -12,8 +12,10 @@ from qdrant_client import models
 from hybrid_rag.analysis.schema import Schema
 from hybrid_rag.errors import StorageError
 from hybrid_rag.stores.qdrant.connection import Connection, in_requests
-from hybrid_rag.stores.qdrant.filtering import OURS, TAGS, WORDS, Selection, Translator
+from hybrid_rag.stores.qdrant.filtering import Translator
 from hybrid_rag.stores.qdrant.layouts import LAYOUTS, SPLADE, Layout, Native, Point
+from hybrid_rag.stores.qdrant.selections import Selection, as_filter
+from hybrid_rag.stores.qdrant.tags import OURS, TAGS, WORDS
 from hybrid_rag.stores.qdrant.weights import SPARSE, length
 
 FORMAT_VERSION = 1
@@ -179,7 +181,7 @@ class Collection:
     def pages(
         self, selection: Selection, payload: Any, vectors: Any = False
     ) -> Iterator[list[Point]]:
-        offset, filter = None, native(selection)
+        offset, filter = None, as_filter(selection)
         while selection is not False:
             points, offset = self.call(
                 "scroll",
@@ -199,7 +201,7 @@ class Collection:
     def count(self, selection: Selection) -> int:
         if selection is False:
             return 0
-        return int(self.call("count", count_filter=native(selection), exact=True).count)
+        return int(self.call("count", count_filter=as_filter(selection), exact=True).count)
 
     def measured(self) -> State:
         """The state, with its mean lengths."""
@@ -218,11 +220,6 @@ class Collection:
 
 def sample_request() -> models.QueryRequest:
     return models.QueryRequest(limit=SAMPLE, with_payload=[LENGTHS])
-
-
-def native(selection: Selection) -> models.Filter | None:
-    """For a selection that is not empty."""
-    return None if isinstance(selection, bool) else selection
 
 
 def _metadata(settings: Mapping[str, Any]) -> dict[str, str]:

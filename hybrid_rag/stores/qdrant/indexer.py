@@ -10,11 +10,19 @@ from qdrant_client import models
 from hybrid_rag.analysis.schema import Schema
 from hybrid_rag.documents import Document
 from hybrid_rag.lexical.formula import BM25Parameters
-from hybrid_rag.stores.qdrant import filtering
-from hybrid_rag.stores.qdrant.collection import AVERAGE, RECIPE, Collection, native
+from hybrid_rag.stores.qdrant.collection import AVERAGE, RECIPE, Collection
 from hybrid_rag.stores.qdrant.connection import MissingError, in_requests
-from hybrid_rag.stores.qdrant.filtering import OURS, Selection
 from hybrid_rag.stores.qdrant.layouts import Native, Point
+from hybrid_rag.stores.qdrant.selections import (
+    Selection,
+    all_of,
+    among,
+    any_of,
+    as_filter,
+    tagged,
+    within,
+)
+from hybrid_rag.stores.qdrant.tags import OURS, revision_tag, tag, typed_copy, words
 from hybrid_rag.stores.qdrant.weights import SPARSE, Counts, length
 
 DRIFT = 1.2  # a point is weighed again once the average length has moved by this factor
@@ -41,14 +49,14 @@ class Indexer:
             size = state.size if average else 0
             total = average * size + sum(length(counts.lengths, columns) for counts in counted)
             average = total / (size + len(counted)) or 1.0
-        copies = [filtering.typed_copy(document) for document in documents]
+        copies = [typed_copy(document) for document in documents]
         self.collection.index_fields(field for *_, fields in copies for field in fields)
         basis = {"average": average, "recipe": recipe}
         return [
             (
                 counts.vector(bm25, average),
                 {"tags": tags, "ranks": ranks, **basis}
-                | {"words": filtering.words(counts.columns), "lengths": counts.lengths},
+                | {"words": words(counts.columns), "lengths": counts.lengths},
             )
             for counts, (tags, ranks, _) in zip(counted, copies, strict=True)
         ]
@@ -67,15 +75,12 @@ class Indexer:
         return BM25Parameters(**self.collection.state().settings["bm25"])
 
     def _recipe(self) -> str:
-        return filtering.tag(self.fingerprint, asdict(self._parameters()), self.schema.fields)
+        return tag(self.fingerprint, asdict(self._parameters()), self.schema.fields)
 
     def _drifted(self, factor: float) -> Selection:
         columns = self.schema.weights(self._parameters().title_weight)
         average = self.collection.measured().average(columns)
-        return filtering.any_of(
-            filtering.within(AVERAGE, lt=average / factor),
-            filtering.within(AVERAGE, gt=average * factor),
-        )
+        return any_of(within(AVERAGE, lt=average / factor), within(AVERAGE, gt=average * factor))
 
     def _redo(self, selection: Selection, enough: float = math.inf) -> int:
         done, payload = 0, self.collection.state().layout.payload
@@ -91,8 +96,8 @@ class Indexer:
         documents = [state.layout.document(point) for point in points]
         indexed = list(zip(points, self.index(documents, added=False), strict=True))
         own = isinstance(state.layout, Native)
-        revisions = list(map(filtering.revision_tag, documents))
-        unchanged = native(filtering.tagged(revisions)) if own else None
+        revisions = list(map(revision_tag, documents))
+        unchanged = as_filter(tagged(revisions)) if own else None
         vectors = (models.PointVectors(id=p.id, vector={SPARSE: v}) for p, (v, _) in indexed)
         operations: list[Any] = [
             models.UpdateVectorsOperation(
@@ -102,8 +107,8 @@ class Indexer:
         ]
         for revision, (point, (_, derived)) in zip(revisions, indexed, strict=True):
             if own:  # the tags are the writer's, and a newer text has its own words
-                same = filtering.tagged([revision])
-                target = native(filtering.all_of(filtering.among([point.id]), same))
+                same = tagged([revision])
+                target = as_filter(all_of(among([point.id]), same))
                 change = {name: derived[name] for name in ("words", "lengths", "average", "recipe")}
                 payload = models.SetPayload(payload=change, filter=target, key=OURS)
             else:

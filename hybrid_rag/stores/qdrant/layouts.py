@@ -14,7 +14,7 @@ from qdrant_client import models
 from hybrid_rag.documents import Document
 from hybrid_rag.errors import StorageError
 from hybrid_rag.rankings import Vector
-from hybrid_rag.stores.qdrant.filtering import OURS
+from hybrid_rag.stores.qdrant.tags import OURS
 from hybrid_rag.text import to_bytes
 from hybrid_rag.vectors import Embedding, SparseVector
 

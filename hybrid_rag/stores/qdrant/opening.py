@@ -11,8 +11,8 @@ from qdrant_client import QdrantClient, models
 from hybrid_rag.errors import InputError, InputTypeError, SettingsError, StorageError
 from hybrid_rag.stores.qdrant.collection import FORMAT_VERSION, Collection
 from hybrid_rag.stores.qdrant.connection import Connection
-from hybrid_rag.stores.qdrant.filtering import OURS
 from hybrid_rag.stores.qdrant.layouts import LangChain, LlamaIndex, vector_of
+from hybrid_rag.stores.qdrant.tags import OURS
 from hybrid_rag.stores.qdrant.weights import SPARSE
 from hybrid_rag.stores.vector_index import VectorIndex
 

@@ -18,9 +18,10 @@ from hybrid_rag.errors import FilterError, InputError
 from hybrid_rag.filters import Filter, matches
 from hybrid_rag.lexical.formula import BM25Parameters, idf
 from hybrid_rag.rankings import Vector
-from hybrid_rag.stores.qdrant.collection import State, native, sample_request
+from hybrid_rag.stores.qdrant.collection import State, sample_request
 from hybrid_rag.stores.qdrant.layouts import SPLADE, on_the_wire, vector_of
 from hybrid_rag.stores.qdrant.reader import Reader
+from hybrid_rag.stores.qdrant.selections import as_filter
 from hybrid_rag.stores.qdrant.weights import SPARSE, Counts, sought, sparse, term_index
 from hybrid_rag.vectors import SparseVector
 
@@ -54,7 +55,7 @@ class Search(ABC):
         if maybe is False or not self._key:
             return None
         request = models.QueryRequest(
-            filter=native(maybe), limit=limit, with_payload=state.layout.payload, **self._request
+            filter=as_filter(maybe), limit=limit, with_payload=state.layout.payload, **self._request
         )
         self._reader.expect({key: request})
         return key

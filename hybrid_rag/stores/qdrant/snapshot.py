@@ -9,9 +9,10 @@ from hybrid_rag.filters import Filter, matches
 from hybrid_rag.lexical.formula import BM25Parameters
 from hybrid_rag.rankings import Vector
 from hybrid_rag.stores.qdrant.collection import Collection, State
-from hybrid_rag.stores.qdrant.filtering import Selection, all_of, negated, no_vocabulary
+from hybrid_rag.stores.qdrant.filtering import no_vocabulary
 from hybrid_rag.stores.qdrant.reader import Reader
 from hybrid_rag.stores.qdrant.searches import Neighbours, Products, Terms
+from hybrid_rag.stores.qdrant.selections import Selection, all_of, negated
 from hybrid_rag.vectors import Embedding, SparseVector
 
 

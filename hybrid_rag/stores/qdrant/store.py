@@ -11,12 +11,13 @@ from hybrid_rag.analysis.schema import Schema
 from hybrid_rag.documents import Document
 from hybrid_rag.errors import InputError, SettingsError, StorageError
 from hybrid_rag.stores.contract import Change, new_dimensions
-from hybrid_rag.stores.qdrant.collection import FORMAT_VERSION, PAGE, Collection, State, native
+from hybrid_rag.stores.qdrant.collection import FORMAT_VERSION, PAGE, Collection, State
 from hybrid_rag.stores.qdrant.connection import in_requests
-from hybrid_rag.stores.qdrant.filtering import OURS, content_tag, tagged
 from hybrid_rag.stores.qdrant.indexer import Indexer
 from hybrid_rag.stores.qdrant.layouts import SPLADE, Native, on_the_wire
+from hybrid_rag.stores.qdrant.selections import as_filter, tagged
 from hybrid_rag.stores.qdrant.snapshot import QdrantSnapshot
+from hybrid_rag.stores.qdrant.tags import OURS, content_tag
 from hybrid_rag.stores.qdrant.weights import SPARSE
 from hybrid_rag.vectors import Embedding
 
@@ -135,7 +136,7 @@ class QdrantStore:
         remove, snapshot = filters.And((remove, filters.Not(spared))), self.snapshot()
         surely, doubtful = snapshot.split(remove)
         if removed := self.collection.count(surely):
-            self._delete(native(surely) or models.Filter())
+            self._delete(as_filter(surely) or models.Filter())
         for page in filter(None, snapshot.passing(remove, doubtful)):
             self._delete([self._layout_to_write().point_id(document.id) for document in page])
             removed += len(page)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hybrid_rag import Analyzer, Document, HybridIndex, Query, filters
 from hybrid_rag.analysis.schema import Schema
 from hybrid_rag.errors import FilterError
-from hybrid_rag.stores.qdrant import filtering, searches
+from hybrid_rag.stores.qdrant import filtering, searches, tags
 from tests.fakes import ids
 from tests.stores.qdrant.backends import QDRANTS, opener
 
@@ -103,7 +103,7 @@ def test_every_boundary_is_counted_right(both, operator):
 )
 def test_ranks_follow_the_order_of_strings(texts):
     texts = sorted({*texts, *(text[:19] for text in texts), *(text + "\0" for text in texts)})
-    ranks = list(map(filtering._rank, texts))
+    ranks = list(map(tags.rank_of, texts))
     for (low, low_is_exact), (high, high_is_exact) in pairwise(ranks):
         assert low < high if low_is_exact or high_is_exact else low <= high
 
