@@ -64,7 +64,7 @@ class RankBM25(Stage[Request, Ranking]):
         terms = self._terms(request, snapshot)
         if not (model and terms):
             return Ranking(request, {}, name="bm25")
-        scores = sum(weight * model.get_scores([term]) for term, weight in terms)
+        scores: Any = sum(weight * model.get_scores([term]) for term, weight in terms)
         found = sorted(
             (-score, document.id)
             for document, score, counts in zip(documents, scores, model.doc_freqs, strict=True)
