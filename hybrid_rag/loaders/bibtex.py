@@ -14,7 +14,8 @@ from hybrid_rag.loaders.source import Entry, Source
 
 MAX_EXPANSION = 100_000  # strings that each double the last would otherwise fill the memory
 
-_NEXT_FIELD = re.compile(r"\s*([\w-]+)\s*=")
+_MARK = re.compile(r'\\.|[{}"#=]')
+_FIELD_NAME = re.compile(r'[\s}"]([\w-]+)\s*$')  # not the a of a bare x.org?a=b
 _NAME_PART = re.compile(r"(?:^|,)\s*([a-z-]+)\s*=")  # BibLaTeX's family=Berg, given=Anna
 _CHINESE_NAMES = re.compile(r"[\u3400-\u9fff]{2,}(?:\s*[,，、]\s*[\u3400-\u9fff]{2,}){2,}[,，]?")
 
@@ -53,22 +54,30 @@ def read(source: Source) -> Iterator[Entry]:
 
 def _fields(entry: Any, strings: dict[str, str]) -> dict[str, str]:
     """Of a repeated field, BibTeX takes the first; but some exports repeat `keywords` for each."""
-    pairs = [(field.key.lower(), _value(field.value, strings)) for field in entry.fields]
+    pairs = [(_field_name(field.key), _value(field.value, strings)) for field in entry.fields]
     words = [value for name, value in pairs if name in ("keywords", "keyword")]
     return dict(reversed(pairs)) | {"keywords": ",".join(words)}
 
 
+def _field_name(written: str) -> str:
+    """bibtexparser takes all since the last comma, with any remark on the lines before."""
+    return written.rpartition("\n")[2].strip().lower()
+
+
 def _value(written: str, strings: dict[str, str]) -> str:
     """Texts and @string names joined by #, which bibtexparser leaves as they are written."""
-    parts, start, depth, quoted = [], 0, 0, False
-    for mark in re.finditer(r'\\.|[{}"#]', written):
+    parts, start, last, depth, quoted = [], 0, 0, 0, False
+    for mark in _MARK.finditer(written):
         depth += (mark[0] == "{") - (mark[0] == "}")
         quoted ^= mark[0] == '"' and not depth
-        if mark[0] == "#" and not (depth or quoted):
+        if depth or quoted:
+            continue
+        if mark[0] == "#":
             parts.append(written[start : mark.start()].strip())
             start = mark.end()
-        elif not (depth or quoted) and (field := _NEXT_FIELD.match(written, mark.end())):
+        elif mark[0] == "=" and (field := _FIELD_NAME.search(written, last, mark.start())):
             raise LoadError(f"a comma is missing before the field {field[1]!r}.")
+        last = mark.start()
     parts.append(written[start:].strip())
     texts = [
         p[1:-1] if p[:1] + p[-1:] in ("{}", '""') else strings.get(p.lower(), p) for p in parts

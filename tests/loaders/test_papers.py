@@ -111,6 +111,12 @@ def test_bibtex_keeps_repeated_keys_and_reports_a_broken_entry(write, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("remark", ["% checked", "checked", "\n  %doi = {10.1/x},", "\n % a\n % b"])
+def test_a_remark_between_bibtex_fields_hides_none(write, remark):
+    [paper] = load(write("a.bib", f"@book{{k,\n  title = {{T}}, {remark}\n  year = 1999\n}}"))
+    assert paper.metadata == {"year": 1999, "type": "book"}
+
+
 def test_bibtex_joins_strings(write):
     [paper] = load(write("a.bib", '@string{a = "On"}\n@book{k, title = a # " lamps " # {{LED}}}'))
     assert paper.title == "On lamps LED"
@@ -150,7 +156,7 @@ def test_bibtex_names_as_databases_write_them(write, written, authors):
     assert paper.metadata["authors"] == authors
 
 
-@pytest.mark.parametrize("title", ["{One}", '"One"'])
+@pytest.mark.parametrize("title", ["{One}", '"One"', "1984", "one # two"])
 def test_bibtex_reports_a_missing_comma(write, title):
     path, problems = write("a.bib", f"@book{{a, title={title} year=1999}}\n"), []
     path.write_text(path.read_text() + '@book{b, title="{E} m = 2"}')
