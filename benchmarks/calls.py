@@ -85,6 +85,7 @@ def loader_calls(documents, folder):
         csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
     write_zotero(folder / "zotero.sqlite", documents)
     (folder / "notes").mkdir()
+    tenth = documents[: len(documents) // 10]  # for the slowest formats
     braceless = str.maketrans("", "", "{}\\@")  # a stray one would end the entry
     files = {
         "a.jsonl": "\n".join(json.dumps(row, ensure_ascii=False) for row in rows),
@@ -99,7 +100,7 @@ def loader_calls(documents, folder):
             f"@article{{k{d.id}, author={{Li, Na and Berg, A.}}, year=2020,\n"
             f"title={{{{{d.title.translate(braceless)}}}}},\n"
             f"abstract={{{d.text.translate(braceless)}}}}}\n"
-            for d in documents
+            for d in tenth
         ),
         "a.ris": "".join(
             f"TY  - JOUR\nID  - {d.id}\nAU  - Li, Na\nTI  - {d.title}\nAB  - {d.text}\nER  - \n"
@@ -107,13 +108,14 @@ def loader_calls(documents, folder):
         ),
         **{
             f"notes/{d.id}.md": f"---\nyear: 2020\ntags: [a, b]\n---\n# {d.title}\n\n{d.text}"
-            for d in documents
+            for d in tenth
         },
     }
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")
-    formats = {"JSON Lines": "a.jsonl", "JSON": "a.json", "CSV": "a.csv", "Markdown": "notes"}
-    formats |= {"CSL": "csl.json", "BibTeX": "a.bib", "RIS": "a.ris", "Zotero": "zotero.sqlite"}
+    formats = {"JSON Lines": "a.jsonl", "JSON": "a.json", "CSV": "a.csv", "CSL": "csl.json"}
+    formats |= {"RIS": "a.ris", "Zotero": "zotero.sqlite"}
+    formats |= {"a tenth as BibTeX": "a.bib", "a tenth as Markdown files": "notes"}
     for kind, name in formats.items():
         yield f"`load`, {kind}", partial(list, load(folder / name))
 
