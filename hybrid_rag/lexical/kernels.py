@@ -6,7 +6,6 @@ column in which it counts, from 1, or 0 for all. `weights[t]` is idf * (k1 + 1).
 compiled for its own number of columns.
 """
 
-import heapq
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,8 @@ import numpy as np
 from hybrid_rag.lexical.compiling import Array, compiled
 
 Shape = tuple[float, ...]
+
+_TINY = 1e-30  # keeps the estimate of a match above 0 in single precision
 
 
 @compiled
@@ -25,7 +26,7 @@ def locate(
     for t in range(len(wanted)):
         at = np.searchsorted(terms, wanted[t])
         if at < len(terms) and terms[at] == wanted[t]:
-            spans[t, :2] = offsets[at : at + 2]
+            spans[t, 0], spans[t, 1] = offsets[at], offsets[at + 1]
             if len(live):
                 for row in rows[offsets[at] : offsets[at + 1]]:
                     holding[t] += live[row]
@@ -56,66 +57,68 @@ def _frequency(counts: Array, posting: int, only: int, shape: Shape) -> Any:
 
 
 @compiled
-def best_rows(
+def tabulate(
+    span: tuple[int, int, int], rows: Array, counts: Array, lengths: Array, shape: Shape
+) -> Array:
+    """A term's saturation in every row, in 255ths, rounded up."""
+    table = np.zeros(len(lengths), np.uint8)
+    for posting in range(np.uint64(span[0]), np.uint64(span[1])):
+        tf, row = _frequency(counts, posting, span[2], shape), rows[posting]
+        table[row] = np.ceil(255 * _saturation(tf, _weighted(lengths, row, shape), shape))
+    return table
+
+
+@compiled
+def add_table(table: Array, weight: float, estimates: Array) -> None:
+    step = np.float32(weight / 255 + _TINY)
+    for row in range(len(table)):
+        estimates[row] += step * np.float32(table[row])
+
+
+@compiled
+def add_postings(
     spans: Array,
     weights: Array,
     rows: Array,
     counts: Array,
     lengths: Array,
     shape: Shape,
-    mask: Array,
-    depth: int,
-) -> tuple[Array, Array]:
-    """The `depth` best rows within the mask and any that tie with them, with their scores.
-
-    A term adds less than its weight. So the commonest terms, which come last, are scored only in
-    rows that they could still lift among the best. The result is exact.
-    Source: MaxScore, in Turtle and Flood, Query Evaluation: Strategies and Optimizations, 1995.
-    """
-    order = np.argsort(-weights)
-    left = np.cumsum(weights[order[::-1]])[::-1] * (1 + 1e-9)  # rounding must not cost a row
-    scores, floor, sample = np.zeros(len(lengths)), 5e-324, rows[:0]  # the least score above 0
-    for i, t in enumerate(order):
-        (start, end, only), weight = spans[t], weights[t]
-        if end - start > len(sample) >= depth:  # else it would cost more than it saves
-            floor = _raised(floor, scores, sample, mask, depth)
-        least = floor - left[i]
-        for posting in range(np.uint64(start), np.uint64(end)):
-            row = rows[posting]
-            if least <= 0 or scores[row] >= least:
-                tf = _frequency(counts, posting, only, shape)
-                scores[row] += weight * _saturation(tf, _weighted(lengths, row, shape), shape)
-        if len(sample) < 20 * depth:
-            sample = rows[start:end]
-    found = _best(floor, scores, mask, depth)
-    return found, scores[found]
+    longest: int,
+    estimates: Array,
+) -> None:
+    """Add the terms that have no more postings than `longest`."""
+    for t in range(len(spans)):
+        start, end, only = spans[t, 0], spans[t, 1], spans[t, 2]
+        if end - start <= longest and weights[t]:
+            for posting in range(np.uint64(start), np.uint64(end)):
+                tf, row = _frequency(counts, posting, only, shape), rows[posting]
+                share = weights[t] * _saturation(tf, _weighted(lengths, row, shape), shape)
+                estimates[row] += np.float32(share + _TINY)
 
 
 @compiled
-def _raised(floor: float, scores: Array, rows: Array, mask: Array, depth: int) -> float:
-    """The `depth`-th best score of these rows within the mask, or `floor` if that is more."""
-    best = [floor] * depth  # a heap
-    for row in rows:
-        if scores[row] > floor and mask[row]:
-            heapq.heapreplace(best, scores[row])
-            floor = best[0]
-    return floor
+def peaks(estimates: Array, mask: Array, groups: int) -> Array:
+    """The best estimate within the mask in each group. Row r is in group r % groups."""
+    best = np.zeros(groups, np.int32)
+    bits = estimates.view(np.int32)  # they order as positive floats do, and their loop vectorizes
+    for start in range(0, len(bits), groups):
+        for group in range(np.uint64(min(groups, len(bits) - start))):
+            row = np.uint64(start) + group
+            best[group] = max(best[group], np.int32(bits[row] * mask[row]))
+    return best.view(np.float32)
 
 
 @compiled
-def _best(floor: float, scores: Array, mask: Array, depth: int) -> Array:
-    best, seen = [floor] * max(1, min(depth, len(scores))), []
-    for start in range(0, len(scores), 32):
-        block, reached = range(np.uint64(start), np.uint64(min(start + 32, len(scores)))), False
-        for row in block:  # this loop is vectorized, and most blocks need no other
-            reached |= scores[row] >= floor
-        if reached:
-            for row in block:
-                if scores[row] >= floor and mask[row]:
-                    heapq.heapreplace(best, scores[row])
-                    floor = best[0]
-                    seen.append(row)
-    return np.array([row for row in seen if scores[row] >= floor], np.int64)
+def above(floor: float, estimates: Array, mask: Array, peaks: Array) -> Array:
+    """The rows within the mask whose estimates are above `floor`."""
+    found, count = np.empty(len(estimates), np.int64), 0
+    for group, peak in enumerate(peaks):
+        if peak > floor:
+            for row in range(group, len(estimates), len(peaks)):
+                if estimates[row] > floor and mask[row]:
+                    found[count] = row
+                    count += 1
+    return found[:count].copy()
 
 
 @compiled
@@ -129,17 +132,21 @@ def add_shares(
     wanted: Array,
     shares: Array,
 ) -> None:
-    """Set `shares[i, t]` to term t's part of row `wanted[i]`'s score, if the row is here."""
+    """Add term t's part of row `wanted[i]`'s score to `shares[i, t]`, or to its only column."""
+    places = np.empty(len(wanted), np.uint64)
     for t in range(len(spans)):
-        start, end, only = spans[t]
-        postings = rows[start:end]
-        for i, row in enumerate(wanted):
-            if 0 <= row < len(lengths):
-                at = np.searchsorted(postings, row)
-                if at < len(postings) and postings[at] == row:
-                    tf = _frequency(counts, start + at, only, shape)
-                    length = _weighted(lengths, row, shape)
-                    shares[i, t] = weights[t] * _saturation(tf, length, shape)
+        start, end, only = spans[t, 0], spans[t, 1], spans[t, 2]
+        places[:], left = start, end - start
+        while left > 1:  # all the binary searches in step, so that their waits for memory overlap
+            half = np.uint64(left >> 1)
+            for i in range(len(wanted)):
+                places[i] += half * np.uint64(rows[places[i] + half] <= wanted[i])
+            left -= left >> 1
+        for i in range(len(wanted) if left else 0):
+            if rows[places[i]] == wanted[i]:
+                tf = _frequency(counts, places[i], only, shape)
+                length = _weighted(lengths, wanted[i], shape)
+                shares[i, t % shares.shape[1]] += weights[t] * _saturation(tf, length, shape)
 
 
 @compiled

@@ -29,9 +29,9 @@ class Scorer:
         columns: tuple[float, ...],
         scopes: Mapping[int, int | None],
     ) -> None:
-        from hybrid_rag.lexical import kernels
+        from hybrid_rag.lexical import candidates, kernels
 
-        self._kernels = kernels
+        self._candidates, self._add_shares = candidates.candidates, kernels.add_shares
         wanted = np.array([postings.vocabulary.get(term, -1) for term in terms], np.int64)
         self.holding = np.zeros(len(terms), np.int64)
         spans = [
@@ -53,22 +53,25 @@ class Scorer:
         shape = k1 * (1 - b), k1 * b * postings.documents / (total or 1), *columns
         weights = self.idf * (k1 + 1)
         self._segments = [
-            (segment, (span, weights, segment.rows, segment.counts, segment.lengths, shape))
-            for segment, span in zip(postings.segments, spans, strict=True)
+            (s, candidates.Located(span, weights, s.rows, s.counts, s.lengths, shape))
+            for s, span in zip(postings.segments, spans, strict=True)
         ]
 
-    def best(self, mask: Mask, depth: int) -> tuple[Rows, Scores]:
+    def best(self, mask: Mask, depth: int) -> tuple[list[int], list[float]]:
         """In no order: at least the `depth` best rows that match a term, and their ties."""
-        rows, scores = [np.empty(0, np.int64)], [np.empty(0)]
-        for segment, arrays in self._segments:
-            found, found_scores = self._kernels.best_rows(*arrays, segment.part(mask), depth)
-            rows.append(found + segment.first)
-            scores.append(found_scores)
-        return np.concatenate(rows), np.concatenate(scores)
+        rows, scores = list[int](), list[float]()
+        for segment, query in self._segments:
+            found = self._candidates(segment, query, segment.part(mask), depth)
+            totals = np.zeros((len(found), 1))
+            self._add_shares(*query, found, totals)
+            matching = totals[:, 0] > 0
+            rows += (found[matching] + segment.first).tolist()
+            scores += totals[matching, 0].tolist()
+        return rows, scores
 
     def shares(self, rows: Rows) -> Scores:
         """Each term's part of each row's score."""
         shares = np.zeros((len(rows), len(self.idf)))
-        for segment, arrays in self._segments:
-            self._kernels.add_shares(*arrays, rows - segment.first, shares)
+        for segment, query in self._segments:
+            self._add_shares(*query, rows - segment.first, shares)
         return shares

@@ -1,7 +1,7 @@
 """Immutable postings for a range of rows."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ class Segment:
     rows: NDArray[np.uint32]
     counts: NDArray[np.uint16]  # per posting and column: the body, the title, each field
     lengths: NDArray[np.uint32]  # per row and column
+    tables: dict[Any, Any] = field(default_factory=dict)  # a cache, which `candidates` fills
 
     @property
     def end(self) -> int:

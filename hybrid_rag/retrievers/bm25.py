@@ -45,9 +45,13 @@ class TermEvidence(Evidence):
     terms: Sequence[str]
     analyzer: Analyze
     weights: Mapping[str, float]  # how many times each term counts
+    _read: dict[str, Document] = field(default_factory=dict, init=False)
 
     def documents(self, ids: Sequence[str]) -> Mapping[str, Document]:
-        return self.snapshot.documents(ids)
+        """Each is read once, however many stages ask."""
+        if unread := [id for id in ids if id not in self._read]:
+            self._read |= self.snapshot.documents(unread)
+        return {id: self._read[id] for id in ids if id in self._read}
 
     @property
     def known(self) -> float:

@@ -1,6 +1,7 @@
 """Each row's id and source. It only grows, so that snapshots of any age can share it."""
 
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -36,12 +37,12 @@ class Catalog:
         if wanted:
             raise damaged(f"row {min(wanted)} is missing")
 
-    def row(self, id: str, live: Mask) -> int:
-        """The id's row among these live rows, or -1."""
-        row = self._latest.get(id, -1)
-        while row >= len(live):
-            row = self._earlier.get(row, -1)
-        return row if row >= 0 and live[row] else -1
+    def rows(self, ids: Iterable[str], live: Mask) -> list[int]:
+        """Each id's row among these live rows, or -1."""
+        rows, is_live = [*map(self._latest.get, ids, repeat(-1))], live.data
+        while max(rows, default=-1) >= len(live):
+            rows = [row if row < len(live) else self._earlier.get(row, -1) for row in rows]
+        return [row if row >= 0 and is_live[row] else -1 for row in rows]
 
     def rows_of_source(self, source: str) -> list[int]:
         """Live or not."""

@@ -33,10 +33,8 @@ def damaged(cause: str) -> StorageError:
 
 
 def checksum(values: Sequence[Any]) -> int:
-    total = 0
-    for value in values:
-        total = zlib.crc32(value if isinstance(value, bytes) else repr(value).encode(), total)
-    return total
+    parts = [v if type(v) is bytes else b"None" if v is None else repr(v).encode() for v in values]
+    return zlib.crc32(b"".join(parts))
 
 
 def sealed(*values: Any) -> tuple[Any, ...]:

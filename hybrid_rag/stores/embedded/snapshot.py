@@ -1,7 +1,8 @@
 """The embedded store as of one commit: a set of live rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import neg
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,8 @@ class EmbeddedSnapshot:
         self._vocabulary: list[str] | None = None
 
     def count(self, filter: Filter | None = None) -> int:
+        if filter is None:
+            return self.postings.documents
         return int(np.count_nonzero(self.mask(filter)))
 
     def scan(self, filter: Filter | None = None) -> Iterator[Document]:
@@ -100,16 +103,15 @@ class EmbeddedSnapshot:
 
     def rows(self, ids: Sequence[str]) -> list[int]:
         """Each id's row, or -1."""
-        row, live = self._shared.catalog.row, self.live
-        return [row(id, live) for id in ids]
+        return self._shared.catalog.rows(ids, self.live)
 
     def present(self, ids: Sequence[str]) -> list[int]:
         return [row for row in dict.fromkeys(self.rows(ids)) if row >= 0]
 
-    def top(self, scored: Mapping[int, float], depth: int) -> dict[str, float]:
+    def top(self, rows: Iterable[int], scores: Iterable[float], depth: int) -> dict[str, float]:
         """The best rows by id. Ties at the cut go by id too."""
-        ids = self._shared.catalog.ids
-        order = sorted([(-score, ids[row]) for row, score in scored.items()])
+        ids = map(self._shared.catalog.ids.__getitem__, rows)
+        order = sorted(zip(map(neg, scores), ids, strict=True))
         return {id: -negated for negated, id in order[:depth]}
 
     def mask(self, filter: Filter | None) -> Mask:
@@ -199,8 +201,7 @@ class Terms:
         pass
 
     def best(self, filter: Filter | None, depth: int) -> dict[str, float]:
-        rows, scores = self._scorer.best(self._snapshot.mask(filter), depth)
-        return self._snapshot.top(dict(zip(rows.tolist(), scores.tolist(), strict=True)), depth)
+        return self._snapshot.top(*self._scorer.best(self._snapshot.mask(filter), depth), depth)
 
     def shares(self, ids: Sequence[str]) -> Scores:
         return self._scorer.shares(np.array(self._snapshot.rows(ids), np.int64))
@@ -221,8 +222,7 @@ class Products:
         rows = np.flatnonzero(mask & (scores > 0))
         if len(rows) > depth:
             rows = rows[scores[rows] >= np.partition(scores[rows], -depth)[-depth]]
-        found = zip(rows.tolist(), scores[rows].tolist(), strict=True)
-        return self._snapshot.top(dict(found), depth)
+        return self._snapshot.top(rows.tolist(), scores[rows].tolist(), depth)
 
 
 class Neighbours:
@@ -235,7 +235,7 @@ class Neighbours:
 
     def best(self, filter: Filter | None, depth: int) -> dict[str, float]:
         self._known = self._shard.best(self._vector, self._snapshot.mask(filter), depth)
-        return self._snapshot.top({row: score for row, (score, _) in self._known.items()}, depth)
+        return self._snapshot.top(self._known, [score for score, _ in self._known.values()], depth)
 
     def score(self, ids: Sequence[str]) -> dict[str, float]:
         return {id: score for id, (score, _) in self._scored(ids).items()}
