@@ -14,6 +14,7 @@ from hybrid_rag.files import cache_folder, replacing
 from hybrid_rag.models.onnx.architecture import Architecture
 from hybrid_rag.models.onnx.graph import Graph, Precision
 from hybrid_rag.models.onnx.probes import PAIRS
+from hybrid_rag.models.onnx.sessions import open_session
 from hybrid_rag.models.onnx.weights import Floats
 from hybrid_rag.models.tokenizer import Tokenizer
 
@@ -21,20 +22,8 @@ logger = logging.getLogger(__name__)
 
 MIN_COSINE = 0.9986  # mean over the probes; real text measures up to 0.0005 lower
 MAX_LOGIT_ERROR = 0.03  # root mean square, as a share of the probes' spread
-_VERSION = 1  # raise it when a change to the builders changes their graphs
+_VERSION = 2  # raise it when a change to the builders changes their graphs
 _FP32 = Precision("fp32")
-
-
-def open_session(model: bytes) -> Any:
-    """On one thread: callers run a sequence per core, and no pool spins or breaks on fork."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.enable_mem_pattern = False  # it would keep a plan for every sequence length
-    # Graphs are built fused. The optimizer would add SkipLayerNormalization, which measured
-    # several times slower than the two nodes that it replaces.
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 @cache
@@ -72,13 +61,12 @@ def _read(path: Path) -> bytes | None:
 
 def _ladder() -> list[Precision]:
     """Precisions, fastest first."""
-    saturates = int8_saturates()
-    full = Precision("uint8" if saturates else "int8")
+    if int8_saturates():  # and block-wise int8 is slower than fp32
+        return [Precision("int7"), Precision("uint8"), Precision("uint8", fp32=("down",))]
     return [
-        *([Precision("int7")] if saturates else []),
-        full,
-        Precision(full.weights, ("down",)),
-        Precision(full.weights, ("qkv", "attention", "up", "down")),
+        Precision("int8"),
+        Precision("int8", blockwise=("down",)),
+        Precision("int8", blockwise=("qkv", "attention", "up", "down")),
     ]
 
 

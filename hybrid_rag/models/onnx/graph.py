@@ -30,6 +30,7 @@ class Precision:
 
     weights: Literal["int8", "int7", "uint8", "fp32"]
     blockwise: tuple[Role, ...] = ()  # slower and closer: one scale per 128 values
+    fp32: tuple[Role, ...] = ()
 
 
 class Graph:
@@ -68,7 +69,7 @@ class Graph:
     def linear(self, x: str, weight: Floats, bias: Floats | None, role: Role) -> str:
         """x @ weight.T + bias."""
         self.linear_inputs.append(x)
-        if self._precision.weights == "fp32" or role == "head":
+        if self._precision.weights == "fp32" or role in ("head", *self._precision.fp32):
             return self._add(self.op("MatMul", x, weight.T), bias)
         if role != "attention":
             x, weight = self._smooth(x, weight)

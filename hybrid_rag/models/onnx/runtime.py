@@ -1,4 +1,4 @@
-"""Runs an encoder on ONNX Runtime: no padding, one sequence per core."""
+"""Runs an encoder on ONNX Runtime, a sequence at a time and so with no padding."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -28,7 +28,8 @@ class OnnxRuntime:
     def __init__(
         self, folder: Path, config: Mapping[str, Any], head: Head, max_length: int, normalize: bool
     ) -> None:
-        from hybrid_rag.models.onnx.compiler import load_graph, open_session
+        from hybrid_rag.models.onnx.compiler import load_graph
+        from hybrid_rag.models.onnx.sessions import Sessions
 
         family, file = architecture_of(config), (folder / "model.safetensors").resolve()
         assert family is not None
@@ -37,7 +38,7 @@ class OnnxRuntime:
         self._model = family(config, Weights(file), head)
         self._tokenizer = Tokenizer(folder / "tokenizer.json", max_length)
         identity = str(file), file.stat().st_size, file.stat().st_mtime_ns
-        self._session = open_session(load_graph(self._model, self._tokenizer, identity))
+        self._sessions = Sessions(load_graph(self._model, self._tokenizer, identity))
 
     def count_tokens(self, text: str) -> int:
         return self._tokenizer.count(text)
@@ -49,8 +50,10 @@ class OnnxRuntime:
         return self._run(pairs)
 
     def _run(self, inputs: Sequence[str | tuple[str, str]]) -> Floats:
-        return np.array(map_on_cores(self._run_one, inputs))
+        run = self._sessions.run_alone if len(inputs) == 1 else self._sessions.run
 
-    def _run_one(self, text: str | tuple[str, str]) -> Floats:
-        row: Floats = self._session.run(None, self._model.feed(self._tokenizer(text)))[0].ravel()
-        return row / np.sqrt(row @ row) if self._normalize else row
+        def output(text: str | tuple[str, str]) -> Floats:
+            row: Floats = run(self._model.feed(self._tokenizer(text))).ravel()
+            return row / np.sqrt(row @ row) if self._normalize else row
+
+        return np.array(map_on_cores(output, inputs))
