@@ -13,7 +13,7 @@ QUANTIZATIONS = (None, "scalar", "product", "binary")
 @dataclass(frozen=True)
 class VectorIndex:
     """`kind` is "exact" for a scan, or "hnsw" for a graph. "auto" scans a small corpus, and gives
-    a large one a graph over scalar quantization.
+    a large one a graph over vectors of a byte a dimension.
 
     With `quantization`, candidates are found on compressed vectors and rescored on the real ones.
     Each build measures how widely a search must look to find `recall` of the true ten nearest.

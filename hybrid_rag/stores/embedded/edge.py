@@ -15,6 +15,8 @@ Points = list[tuple[int, float]]  # ids and scores, best first
 _EXACT = edge.SearchParams(exact=True)
 _QUANTIZATIONS: dict[str | None, Any] = {
     None: None,
+    # The default. Unlike scalar quantization it needs no build, so it speeds up every scan.
+    "auto": edge.TurboQuantQuantizationConfig(bits=edge.TurboQuantBitSize.Bits8),
     "scalar": edge.ScalarQuantizationConfig(edge.ScalarType.Int8),
     "product": edge.ProductQuantizationConfig(edge.CompressionRatio.X16),
     "binary": edge.BinaryQuantizationConfig(
@@ -28,10 +30,13 @@ class Engine:
 
     def __init__(self, folder: Path, dimensions: int, index: VectorIndex) -> None:
         links = 0 if index.kind == "exact" else 24
+        quantization = index.quantization or ("auto" if index.kind == "auto" else None)
+        # A graph's breadth is for finding its way; a byte a dimension needs little rescoring.
+        self._fine = links and quantization in ("auto", "scalar")
         config = edge.EdgeConfig(
             vectors=edge.EdgeVectorParams(dimensions, edge.Distance.Dot),
             hnsw_config=edge.HnswIndexConfig(links, 128, 10, usable_cores()),
-            quantization_config=_QUANTIZATIONS[index.compression],
+            quantization_config=_QUANTIZATIONS[quantization],
             optimizers=edge.EdgeOptimizersConfig(
                 default_segment_number=1, indexing_threshold=1, max_segment_size=1 << 30
             ),
@@ -58,11 +63,12 @@ class Engine:
     def nearest(
         self, vector: Vector | list[float], limit: int, breadth: int | None, among: Any = None
     ) -> Points:
-        """Exactly, or by rescoring the `breadth` best that the vector index finds."""
+        """Exactly, or by rescoring the best of the `breadth` that the vector index finds."""
         options = _EXACT
         if breadth is not None:
             breadth = max(breadth, limit)
-            rescoring = edge.QuantizationSearchParams(rescore=True, oversampling=breadth / limit)
+            rescored = max(breadth // 4, min(breadth, 64), limit) if self._fine else breadth
+            rescoring = edge.QuantizationSearchParams(rescore=True, oversampling=rescored / limit)
             options = edge.SearchParams(hnsw_ef=breadth, quantization=rescoring)
         query: Any = vector
         request = edge.SearchRequest(edge.Query.Nearest(query), limit, filter=among, params=options)

@@ -23,6 +23,8 @@ from hybrid_rag.vectors import Embedding
 WINDOW_BITS = 24  # a point's id is its row, then its window
 UNSEEN = -1
 STEP_COST = 16  # a step through the graph costs about as much as scoring this many points by id
+# Five standard deviations of the error in a quantized cosine, times the root of the dimensions.
+QUANTIZED_ERROR = 0.04
 
 Best = dict[int, tuple[float, int]]  # by row, best first: its best window's score and number
 Read = Callable[[list[int]], Iterable[tuple[int, Embedding]]]
@@ -65,6 +67,9 @@ class Shard:
         self.identity = os.getpid(), contents.dimensions, contents.index
         self.windows, self._breadth = contents.windows.copy(), contents.breadth
         self.rows, self.points, self.token = contents.rows, contents.points, contents.token
+        self._margin = 0.0  # how far off a scan may be; 0 for one of the real vectors
+        if contents.index.kind == "auto" and not (contents.index.always_built or contents.token):
+            self._margin = QUANTIZED_ERROR / contents.dimensions**0.5
         self._loaded: Mask | None = None
         self._narrow: dict[int, tuple[Mask, Any]] = {}
 
@@ -95,7 +100,7 @@ class Shard:
         selected = int(np.count_nonzero(mask))
         if not (selected and self.points):
             return {}
-        dilution, among = max(self.rows / selected, 1), None
+        dilution, among, passes = max(self.rows / selected, 1), None, mask.data
         limit = 1.25 * depth * max(self.points / self.rows, 1) + 8
         while True:
             wide = int(limit * dilution)
@@ -104,11 +109,12 @@ class Shard:
             if among is None and cost > selected * self.points / self.rows:
                 among = self._among(mask)
             asked = min(wide if among is None else int(limit), self.points + 1)
-            points = self._engine.nearest(vector, asked, None if among else breadth, among)
-            rows = ((id >> WINDOW_BITS, id, score) for id, score in points)
-            best = _by_row((id, score) for row, id, score in rows if row < len(mask) and mask[row])
+            margin = 0 if among else self._margin
+            looked = None if among else asked if margin else breadth
+            points = self._engine.nearest(vector, asked, looked, among)
+            best = {r: w for r, w in _by_row(points).items() if r < len(passes) and passes[r]}
             cut = next(islice(best.values(), depth - 1, None), None)
-            if cut is not None and cut[0] > points[-1][1]:
+            if cut is not None and cut[0] > points[-1][1] + margin:
                 return best
             if len(points) < asked and (among or not breadth):
                 return best
@@ -122,7 +128,8 @@ class Shard:
         return known[1]
 
     def score(self, vector: list[float], rows: Sequence[int]) -> Best:
-        if not (ids := point_ids(rows, self.windows[rows]).tolist()):
+        windows = self.windows.data
+        if not (ids := [row << WINDOW_BITS | n for row in rows for n in range(windows[row])]):
             return {}
         return _by_row(self._engine.nearest(vector, len(ids), None, self._engine.among(ids)))
 

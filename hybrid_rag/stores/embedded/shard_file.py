@@ -23,6 +23,7 @@ from hybrid_rag.stores.vector_index import VectorIndex
 logger = logging.getLogger(__name__)
 
 NAME = "cache/vectors.zip"
+_VERSION = 2  # raise it when a change to the engine's settings outdates saved shards
 
 
 class State(Protocol):
@@ -135,4 +136,4 @@ def _empty(state: State) -> Contents:
 def _kind(state: State) -> list[Any]:
     from importlib.metadata import version
 
-    return [state.dimensions, asdict(state.vector_index), version("qdrant-edge-py")]
+    return [state.dimensions, asdict(state.vector_index), version("qdrant-edge-py"), _VERSION]

@@ -57,6 +57,18 @@ def saved(tmp_path):
     return tmp_path
 
 
+@pytest.mark.parametrize(("dimensions", "spread"), [(2, 1), (64, 1), (64, 0.01), (384, 0.02)])
+def test_the_quantized_scan_of_a_small_index_finds_the_true_nearest(dimensions, spread):
+    points = 1 + spread * np.random.default_rng(1).standard_normal((3020, dimensions))
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    index = HybridIndex(embedder=None)
+    index.add([Document("", id=str(row)) for row in range(3000)], vectors=points[20:])
+    for query in points[:20]:
+        hits = index.search("", 50, vector=query, mode="dense")
+        expected = np.sort(points[20:] @ query)[::-1][:50]
+        assert [hit.score for hit in hits] == pytest.approx(expected, abs=1e-6)
+
+
 def test_point_ids():
     assert point_ids([1, 2, 3, 4], [2, 0, -1, 1]).tolist() == [1 << 24, (1 << 24) + 1, 4 << 24]
 
