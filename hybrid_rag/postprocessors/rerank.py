@@ -35,7 +35,8 @@ class Rerank(Stage[Ranking, Ranking]):
     `model` is a name, a folder, or any object with `score(pairs)`. `blend` is the model's part in
     a sum of z-scores, in which exact matches stay on top; 1 gives its own order and scores.
     The part grows, up to double, as the corpus lacks the query's words: then only one leg worked.
-    `depth` is 10, or 30 for a blend of 1. Hits past it follow in their old order.
+    `depth` is 10, or 30 for a blend of 1. Hits past it follow in their old order. A pair is a
+    range, from where both legs worked to where one did; the default model's is (5, 10).
 
     `min_score` drops those, and all but exact matches whose relevance is below it. Relevance is
     a probability for a `CrossEncoder`, and the model's own score for an object of yours.
@@ -45,7 +46,7 @@ class Rerank(Stage[Ranking, Ranking]):
         self,
         model: Any = None,
         *,
-        depth: int | None = None,
+        depth: int | tuple[int, int] | None = None,
         blend: float = DEFAULT_BLEND,
         min_score: float | None = None,
     ) -> None:
@@ -54,8 +55,9 @@ class Rerank(Stage[Ranking, Ranking]):
             raise InputTypeError(f"A reranker is a name or an object with score(), not a {kind}.")
         self._model = model
         self.blend = number(blend, "blend", 0, 1)
-        usual = 10 if blend < 1 else 30  # a blend seldom lifts a hit from far down
-        self.depth = usual if depth is None else whole_number(depth, "depth", 1)
+        if depth is None:  # a blend seldom lifts a hit from far down
+            depth = 30 if blend == 1 else (5, 10) if model is None and min_score is None else 10
+        self.depth = _checked(depth)
         self.min_score = None if min_score is None else number(min_score, "min_score", -math.inf)
 
     @property
@@ -66,7 +68,7 @@ class Rerank(Stage[Ranking, Ranking]):
 
     def run(self, batch: Sequence[Ranking]) -> list[Ranking]:
         rankings = [as_ranking(each, "Rerank") for each in batch]
-        cut = [[(d, self._windows(r, d)) for d in r.documents(self.depth)] for r in rankings]
+        cut = [[(d, self._windows(r, d)) for d in r.documents(self._depth(r))] for r in rankings]
         pairs = [
             (ranking.request.query, text)
             for ranking, documents in zip(rankings, cut, strict=True)
@@ -80,11 +82,18 @@ class Rerank(Stage[Ranking, Ranking]):
         )
         return list(map(self._rescored, rankings, verdicts))
 
+    def _depth(self, ranking: Ranking) -> int:
+        if isinstance(self.depth, int):
+            return self.depth
+        least, most = self.depth
+        known = max((leg.known for leg in _keyword_legs(ranking)), default=0)
+        return round(most - (most - least) * known * _has_vectors(ranking))
+
     def _windows(self, ranking: Ranking, document: Document) -> dict[Span, str]:
         """Of many windows, those that the legs point to; but keywords alone miss paraphrases."""
         windows = model_windows(document, self.model, ranking.request.query)
         spans, evidence = list(windows), [each.evidence for each in ranking.lineage]
-        if len(spans) <= FEW_WINDOWS or not any(isinstance(e, VectorEvidence) for e in evidence):
+        if len(spans) <= FEW_WINDOWS or not _has_vectors(ranking):
             return windows
         chosen = {i for each in evidence for i in each.best_windows(document, spans)}
         return {spans[i]: windows[spans[i]] for i in sorted(chosen or {0})}
@@ -142,6 +151,17 @@ class Rerank(Stage[Ranking, Ranking]):
 
     def __repr__(self) -> str:
         return f"Rerank(depth={self.depth}, blend={self.blend})"
+
+
+def _checked(depth: Any) -> int | tuple[int, int]:
+    if isinstance(depth, tuple | list) and len(depth) == 2:
+        least = whole_number(depth[0], "depth", 1)
+        return least, whole_number(depth[1], "depth", least)
+    return whole_number(depth, "depth", 1)
+
+
+def _has_vectors(ranking: Ranking) -> bool:
+    return any(isinstance(each.evidence, VectorEvidence) for each in ranking.lineage)
 
 
 def _best(scores: Iterable[float], spans: Collection[Span], whole: int) -> Verdict:

@@ -28,6 +28,24 @@ def test_the_blend_is_a_weighted_sum_of_z_scores():
     assert [(hit.id, hit.score) for hit in hits] == [("a", approx(2 / 3)), ("b", approx(1 / 3))]
 
 
+@pytest.mark.parametrize(
+    ("query", "mode", "judged"),
+    [("oak", "hybrid", 2), ("橡树", "hybrid", 6), ("oak", "bm25", 6), ("oak", "dense", 6)],
+)
+def test_a_range_of_depths_is_shallow_where_both_legs_worked(query, mode, judged):
+    index = index_of(WordEmbedder(), **{f"d{i}": f"oak w{i}" for i in range(8)})
+    hits = index.search(query, mode=mode, rerank=Rerank(Scorer(), depth=(2, 6)))
+    assert len(hits) == 8
+    assert sum("model_score" in hit.trace["rerank"] for hit in hits) == judged
+
+
+def test_only_the_default_model_has_a_range_of_depths():
+    stages = Rerank(), Rerank(min_score=0.1), Rerank("another"), Rerank(blend=1)
+    assert [stage.depth for stage in stages] == [(5, 10), 10, 10, 30]
+    with pytest.raises(InputError, match="depth must be at least 5"):
+        Rerank(depth=(5, 4))
+
+
 def test_the_model_settles_a_near_tie_but_does_not_overturn_a_clear_lead():
     first, model = {"a": 0.9, "b": 0.51, "c": 0.5}, {"a": 0, "b": 1, "c": 2}
     assert ids(reranked(first, model)) == ["a", "c", "b"]
