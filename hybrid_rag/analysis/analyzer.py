@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from hybrid_rag.analysis import scripts
 from hybrid_rag.analysis.chinese import Chinese, read_dictionary
@@ -19,9 +19,7 @@ from hybrid_rag.analysis.words import Words, snowball_language
 from hybrid_rag.arguments import DEFAULT, Default, listed, strings
 from hybrid_rag.errors import InputTypeError
 
-Value = TypeVar("Value")
-
-_SIMPLE = re.compile(r'[("]?([A-Za-z0-9]+(?:-[A-Za-z0-9]+)*)[.,;:)"?]*')
+_SIMPLE = re.compile(r'[("]?([A-Za-z0-9]++(?:[-._][A-Za-z0-9]++)*+)[.,;:)"?]*')
 _PAUSE = "，"  # folding leaves none of these in a text
 
 
@@ -159,16 +157,18 @@ class Analyzer:
         return f"<Analyzer language={self.language!r}, {counts}>"
 
 
-class Memo(dict[str, Value]):
+class Memo(dict[str, list[str]]):
     """The terms of each chunk between spaces: most chunks recur, so most are analysed once."""
 
-    def __init__(self, analyze: Callable[[str], Value], size: int = 200_000) -> None:
-        self._analyze, self._size = analyze, size
+    MOST = 200_000
 
-    def __missing__(self, chunk: str) -> Value:
+    def __init__(self, analyze: Callable[[str], list[str]]) -> None:
+        self._analyze = analyze
+
+    def __missing__(self, chunk: str) -> list[str]:
         terms = self._analyze(chunk)
         if len(chunk) <= (40 if chunk.isascii() else 12):
-            if len(self) >= self._size:
+            if len(self) >= self.MOST:
                 self.clear()
             self[chunk] = terms
         return terms

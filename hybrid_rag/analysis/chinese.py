@@ -53,7 +53,7 @@ class Chinese:
         return segmenter
 
     def terms(self, run: str) -> list[str]:
-        return [*(word for word in self._segmenter.cut_for_search(run) if len(word) > 1), *run]
+        return [word for word in self._segmenter.cut_for_search(run) if len(word) > 1] + [*run]
 
 
 @cache

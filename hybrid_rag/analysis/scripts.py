@@ -20,6 +20,8 @@ RUN = regex.compile(
     rf"({_HAN}+)|([[{_UNSPACED}]--\p{{P}}]+)|({_NUMBER}|{_WORD})|(\p{{Emoji_Presentation}})",
     regex.V1,
 )
+# No run holds one of these or a space, nor a full stop or comma that comes just before one.
+BREAKS = '!"$%&()*/:;<=>?@[\\]^`{|}~'
 ALL_HAN = regex.compile(rf"{_HAN}+")
 UNSPACED = regex.compile(rf"[{_UNSPACED}]")
 ALPHABETIC = regex.compile(rf"[{LETTER}--\p{{N}}]+", regex.V1)

@@ -1,6 +1,7 @@
 """The terms of one word or identifier, in a script that has spaces."""
 
 import re
+import threading
 from functools import lru_cache
 
 import regex
@@ -8,7 +9,6 @@ import Stemmer
 
 from hybrid_rag.analysis.folding import unaccented
 from hybrid_rag.errors import InputError
-from hybrid_rag.threads import Lock
 
 MAX_TERM = 256  # longer runs are data, such as base64, and are known by their start
 
@@ -48,19 +48,21 @@ def _is_prose(word: str) -> bool:
     return word.replace("-", "").isalpha() or bool(_PROSE.fullmatch(word))
 
 
+class _Snowball(threading.local):
+    """One for each thread, as a stemmer has state."""
+
+    def __init__(self, language: str | None) -> None:
+        self.stem = Stemmer.Stemmer(language, 0).stemWord if language else str
+
+
 class Words:
     def __init__(self, language: str | None, stopwords: frozenset[str]) -> None:
-        self._stemmer = Stemmer.Stemmer(language, 0) if language else None
+        self._snowball = _Snowball(language)
         self._stopwords = stopwords
-        self._lock = Lock()  # a Snowball stemmer has state
         self._part = lru_cache(maxsize=100_000)(self._identifier)
 
     def stem(self, word: str) -> str:
-        word = word.casefold()
-        if self._stemmer is not None:
-            with self._lock:
-                word = self._stemmer.stemWord(word)
-        return unaccented(word)
+        return unaccented(self._snowball.stem(word.casefold()))
 
     def terms(self, word: str) -> list[str]:
         """A word's stem; or an identifier whole, without its separators, and in parts."""
@@ -69,6 +71,8 @@ class Words:
             return self._plain(word)
         if word.casefold() in self._stopwords:
             return []
+        if word.isdecimal():
+            return [word]
         if "," in word and _GROUPED_NUMBER.fullmatch(word):
             return [word.replace(",", "")]
         return list(dict.fromkeys(filter(None, self._identifier(word, 0))))
@@ -88,6 +92,8 @@ class Words:
         return [] if stopped else [self.stem(word)]
 
     def _identifier(self, word: str, level: int) -> tuple[str, ...]:
+        if word.isalpha() and word[1:].islower():
+            return tuple(self._plain(word))
         for finer, cut in enumerate(_CUTS[level:], level + 1):
             if len(parts := cut.split(word)) == 1:
                 continue

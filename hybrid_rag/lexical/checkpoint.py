@@ -50,9 +50,7 @@ def load(path: Path, accept: Callable[[Any], bool]) -> Postings | None:
             if not accept(stamp):
                 return None
             segment = Segment(0, np.arange(len(words)), *map(read, _ARRAYS))
-            return Postings.of(
-                Vocabulary(zip(words, range(len(words)), strict=True)), segment, read("live")
-            )
+            return Postings.of(Vocabulary(words), segment, read("live"))
     except Exception as error:  # damage shows as a dozen kinds of error
         logger.info("Building the postings from the database: %r", error)
         return None

@@ -6,12 +6,15 @@ import numpy as np
 
 from hybrid_rag.lexical.compiling import Array, compiled
 
+_STOP, _COMMA = b".,"
+
 
 @compiled
 def cut(data: Array, ends: Array, seed: int) -> tuple[Array, Array, Array]:
     """Cut UTF-8 texts, each of which ends in a space, at spaces and control characters.
 
     Gives each chunk's number and its text's place, and the distinct chunks with spaces after them.
+    A chunk loses the full stop or comma at its end.
     """
     most = 0
     for at in range(1, len(data)):
@@ -21,12 +24,14 @@ def cut(data: Array, ends: Array, seed: int) -> tuple[Array, Array, Array]:
     chunks, places = np.empty(most, np.uint32), np.empty(most, np.int64)
     distinct, starts = np.empty(len(data), np.uint8), np.zeros(most + 1, np.int64)
     found, known, place, start = 0, 0, 0, 0
-    digest = np.uint64(seed)
+    digest = shorter = np.uint64(seed)
     for at in range(len(data)):
         if data[at] > 32:
-            digest = (digest ^ data[at]) * np.uint64(0x9E3779B97F4A7C15)
+            shorter, digest = digest, (digest ^ data[at]) * np.uint64(0x9E3779B97F4A7C15)
             continue
         size = at - start
+        if size and (data[at - 1] == _STOP or data[at - 1] == _COMMA):
+            size, digest = size - 1, shorter
         if size:
             slot = np.int64(digest >> np.uint64(64 - bits))
             while table[slot] and not _is_at(distinct, starts[table[slot] - 1], data, start, size):
@@ -42,7 +47,7 @@ def cut(data: Array, ends: Array, seed: int) -> tuple[Array, Array, Array]:
             found += 1
         start, digest = at + 1, np.uint64(seed)
         place += start == ends[place]
-    return chunks, places, distinct[: starts[known]]
+    return chunks[:found], places[:found], distinct[: starts[known]]
 
 
 @compiled
