@@ -6,13 +6,15 @@ Past the corpus's size, a document is the halves of two texts, with the sum of t
 import multiprocessing
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, wait
+from contextlib import suppress
 
 import numpy as np
+import psutil
 
 from harness import TimingCorpus, machine, parser, print_table
 from hybrid_rag import Document, HybridIndex
-from search import latencies, peak_megabytes
+from search import latencies
 from vector_cache import CachedEmbedder
 
 BATCH = 50_000
@@ -35,9 +37,8 @@ def build(data, folder, size):
                 for a, b in zip(own, other, strict=True)
             ]
             index.add(documents, vectors=vectors[own] + vectors[other])
-    took = time.perf_counter() - started
-    row = {"Build, s": took, "Its peak, MB": peak_megabytes()}
-    return row, corpus.queries[:400], CachedEmbedder().embed_queries(corpus.queries[:400])
+    took, queries = time.perf_counter() - started, corpus.queries[:400]
+    return {"Build, s": took}, queries, CachedEmbedder().embed_queries(queries)
 
 
 def serve(folder, queries, vectors):
@@ -49,12 +50,18 @@ def serve(folder, queries, vectors):
     search(0)
     row = {"First result, s": time.perf_counter() - started}
     row["Search without the model, ms"] = float(np.median(latencies(search, range(len(queries)))))
-    return row | {"Serving peak, MB": peak_megabytes()}
+    return row
 
 
 def apart(work, *arguments):
+    """The result, and the peak megabytes of all the processes that it took, mapped files too."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(work, *arguments).result()
+        job, peak = pool.submit(work, *arguments), 0
+        while wait([job], 0.1).not_done:
+            with suppress(psutil.NoSuchProcess):
+                everyone = psutil.Process().children(recursive=True)
+                peak = max(peak, sum(each.memory_info().rss for each in everyone))
+        return job.result(), peak / 2**20
 
 
 if __name__ == "__main__":
@@ -63,7 +70,9 @@ if __name__ == "__main__":
     options, rows = command.parse_args(), {}
     for size in options.sizes:
         with tempfile.TemporaryDirectory() as work:
-            row, *queries = apart(build, options.folders[0], work, size)
-            rows[f"{size:,}"] = row | apart(serve, work, *queries)
+            (built, *queries), building = apart(build, options.folders[0], work, size)
+            served, serving = apart(serve, work, *queries)
+        peaks = {"Peak in building, MB": building, "Peak in serving, MB": serving}
+        rows[f"{size:,}"] = built | served | peaks
     print(machine(), end="\n\n")
     print_table(rows, digits=1)

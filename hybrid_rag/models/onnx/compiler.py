@@ -1,17 +1,14 @@
-"""Picks the fastest graph that stays faithful to fp32 on this CPU, and caches it."""
+"""Picks the fastest graph that stays faithful to fp32 on this CPU."""
 
-import hashlib
 import logging
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
-from hybrid_rag.files import cache_folder, replacing
 from hybrid_rag.models.onnx.architecture import Architecture
+from hybrid_rag.models.onnx.cache import cached_graph
 from hybrid_rag.models.onnx.graph import Graph, Precision
 from hybrid_rag.models.onnx.probes import PAIRS
 from hybrid_rag.models.onnx.sessions import open_session
@@ -22,41 +19,26 @@ logger = logging.getLogger(__name__)
 
 MIN_COSINE = 0.9986  # mean over the probes; real text measures up to 0.0005 lower
 MAX_LOGIT_ERROR = 0.03  # root mean square, as a share of the probes' spread
-_VERSION = 2  # raise it when a change to the builders changes their graphs
 _FP32 = Precision("fp32")
 
 
 @cache
 def int8_saturates() -> bool:
     """Whether full-range int8 products overflow here, as they do on x86 without VNNI."""
-    graph, ones = Graph(Precision("int8")), np.ones((16, 64), np.float32)
-    output = graph.linear(graph.input("x", np.float32, 3), ones, None, "attention")
-    [sums] = open_session(graph.serialize([output])).run(None, {"x": ones[None]})
+    ones = np.ones((16, 64), np.float32)
+
+    def build() -> bytes:  # cached, since onnx takes most of a second to import
+        graph = Graph(Precision("int8"))
+        output = graph.linear(graph.input("x", np.float32, 3), ones, None, "attention")
+        return graph.serialize([output])
+
+    [sums] = open_session(cached_graph("saturation", build)).run(None, {"x": ones[None]})
     return not np.allclose(sums, 64, rtol=0.01)
 
 
 def load_graph(model: Architecture, tokenizer: Tokenizer, identity: object) -> bytes:
-    """The graph from the cache, or a new one if that is missing or fails its checksum."""
-    facts = identity, model.config, model.head, int8_saturates(), onnxruntime.__version__, _VERSION
-    path = cache_folder() / "graphs" / f"{hashlib.sha256(repr(facts).encode()).hexdigest()}.graph"
-    if cached := _read(path):
-        return cached
-    graph = _compile(model, tokenizer)
-    try:
-        with replacing(path) as file:
-            file.writelines([hashlib.sha256(graph).digest(), graph])
-    except OSError as error:
-        logger.info("The model's graph will be built again next time: %s", error)
-    return graph
-
-
-def _read(path: Path) -> bytes | None:
-    try:
-        with path.open("rb") as file:
-            checksum, graph = file.read(32), file.read()
-    except OSError:
-        return None
-    return graph if hashlib.sha256(graph).digest() == checksum else None
+    facts = identity, model.config, model.head, int8_saturates()
+    return cached_graph(facts, lambda: _compile(model, tokenizer))
 
 
 def _ladder() -> list[Precision]:
