@@ -1,20 +1,12 @@
 """BM25 beside bm25s on numba: indexing, with analysis and for us a durable commit, and queries."""
 
-import logging
 import tempfile
 import time
 from functools import partial
 
-import bm25s
-import jieba
-
 from harness import TimingCorpus, machine, parser, print_table, race
 from hybrid_rag import Document, HybridIndex, Request
 from stacks import DEPTH, Expert, content
-
-
-def segmented(texts, **options):
-    return [jieba.lcut_for_search(text) for text in texts]
 
 
 def build_ours(records, folder):
@@ -22,10 +14,8 @@ def build_ours(records, folder):
         index.add(Document(r["text"], id=r["_id"], title=r["title"]) for r in records)
 
 
-def build_theirs(records, tokenize):
-    model = bm25s.BM25(backend="numba")
-    model.index(tokenize(list(map(content, records))), show_progress=False)
-    return model
+def build_theirs(records):
+    return Expert.keyword_index(list(map(content, records)))
 
 
 def timed(work, *arguments):
@@ -43,12 +33,10 @@ def each(search, queries):
 
 
 def measure(name, corpus, folder):
-    records, sample = corpus.records, "".join(corpus.queries)
-    chinese = sum("\u4e00" <= c <= "\u9fff" for c in sample) > len(sample) / 2
-    tokenize = segmented if chinese else Expert.tokenize
-    build_ours(records[:20], None), build_theirs(records[:20], tokenize)  # dictionaries load
+    records, tokenize = corpus.records, Expert.tokenize
+    build_ours(records[:20], None), build_theirs(records[:20])  # dictionaries load
     _, ours = timed(build_ours, records, folder)
-    model, theirs = timed(build_theirs, records, tokenize)
+    model, theirs = timed(build_theirs, records)
     rows = {f"{name}: index {len(records):,}": row(ours, theirs)}
     leg = HybridIndex(folder).bm25
 
@@ -71,7 +59,6 @@ def measure(name, corpus, folder):
 
 
 if __name__ == "__main__":
-    jieba.setLogLevel(logging.ERROR)
     print(machine(), end="\n\n")
     table = {}
     for data in parser(__doc__).parse_args().folders:

@@ -11,6 +11,9 @@ from hybrid_rag import CrossEncoder, Embedder
 from hybrid_rag.models.cross_encoder import DEFAULT_RERANKER
 from hybrid_rag.models.embedder import DEFAULT_EMBEDDER
 from hybrid_rag.models.onnx.compiler import int8_saturates
+from hybrid_rag.models.onnx.graph import Graph, Precision
+from hybrid_rag.models.onnx.sessions import Sessions
+from hybrid_rag.threads import map_on_cores
 from vector_cache import CachedEmbedder
 
 EMBEDDERS = [DEFAULT_EMBEDDER, "sentence-transformers/all-MiniLM-L6-v2", "intfloat/e5-small-v2"]
@@ -42,7 +45,8 @@ def each(call, batches):
     return [call(batch) for batch in batches]
 
 
-def speed(data):
+def speed(sets):
+    data = sets[0]
     texts, queries, rows = [d.content for d in data.documents[:32]], data.queries[:50], {}
     for name in EMBEDDERS:
         ours, theirs = Embedder(name), peer.SentenceTransformer(name, **AS_IT_COMES)
@@ -66,7 +70,7 @@ def speed(data):
 
 def reranked_query(data):
     """Beside a stack that gets the same first stage for nothing, and reranks its best 30."""
-    index, queries = data.index(CachedEmbedder()), data.queries[:3]
+    index, queries = data.index(CachedEmbedder()), data.queries[:6]
     pairs = [[(q, hit.document.content) for hit in index.search(q, 30)] for q in queries]
     theirs = peer.CrossEncoder(DEFAULT_RERANKER, **AS_IT_COMES).predict
     ours = partial(each, partial(index.search, rerank=True), queries)
@@ -76,6 +80,40 @@ def reranked_query(data):
         "As it comes, ms": 1000 * theirs / len(queries),
         "As it comes / ours": theirs / ours,
     }
+
+
+def linear_operations(model, inputs):
+    """Multiplications and additions in the linear layers, less those that CLS pooling spares."""
+    runtime = model._runtime
+    config, tokens = runtime._model.config, sum(len(runtime._tokenizer(x).ids) for x in inputs)
+    width, inner = config["hidden_size"], config["intermediate_size"]
+    rest = width**2 + width * inner * (3 if config["model_type"] == "modernbert" else 2)
+    layers, spared = config["num_hidden_layers"], runtime._model.head != "mean"
+    return 2 * tokens * (layers * 3 * width**2 + (layers - spared) * rest)
+
+
+def peak(sets):
+    """Beside one large int8 product on every core, in the fastest form that is right here."""
+    size, graph = 1024, Graph(Precision("int7" if int8_saturates() else "int8"))
+    square = np.random.default_rng(0).standard_normal((size, size), np.float32)
+    output = graph.linear(graph.input("x", np.float32, 3), square, None, "attention")
+    run, feeds = Sessions(graph.serialize([output])).run, [{"x": square[None]}] * 64
+    texts, queries = [d.content for d in sets[0].documents[:32]], sets[0].queries[:64]
+    pairs, embedder, reranker = [(queries[0], t) for t in texts], Embedder(), CrossEncoder()
+    jobs = {
+        "The peak": (partial(map_on_cores, run), feeds, None),
+        "Documents": (embedder.embed_documents, texts, embedder),
+        "A batch of queries": (embedder.embed_queries, queries, embedder),
+        "One query": (partial(each, embedder.embed_query), queries, embedder),
+        "Reranking": (reranker.score, pairs, reranker),
+    }
+    seconds = race(3, **{name: partial(call, inputs) for name, (call, inputs, _) in jobs.items()})
+    rates = {
+        name: (linear_operations(model, inputs) if model else 128 * size**3) / seconds[name] / 1e9
+        for name, (_, inputs, model) in jobs.items()
+    }
+    top = rates["The peak"]
+    print_table({n: {"GOPS": r, "Share": f"{r / top:.0%}"} for n, r in rates.items()}, digits=0)
 
 
 def cosines(sets):
@@ -118,10 +156,9 @@ def rerankers(sets):
 
 if __name__ == "__main__":
     command = parser(__doc__, queries=100)
-    command.add_argument("--table", choices=["speed", "cosines", "rerankers"], default="speed")
+    tables = {table.__name__: table for table in (speed, peak, cosines, rerankers)}
+    command.add_argument("--table", choices=tables, default="speed")
     options = command.parse_args()
     sets = [DataSet.read(folder, options.queries) for folder in options.folders]
     print(f"{machine()}, {'without' if int8_saturates() else 'with'} VNNI\n")
-    {"speed": lambda sets: speed(sets[0]), "cosines": cosines, "rerankers": rerankers}[
-        options.table
-    ](sets)
+    tables[options.table](sets)

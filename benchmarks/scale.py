@@ -54,14 +54,14 @@ def serve(folder, queries, vectors):
 
 
 def apart(work, *arguments):
-    """The result, and the peak megabytes of all the processes that it took, mapped files too."""
+    """The result, and the peak megabytes of all its processes: their own, and with mapped files."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        job, peak = pool.submit(work, *arguments), 0
+        job, peak = pool.submit(work, *arguments), np.zeros(2)
         while wait([job], 0.1).not_done:
             with suppress(psutil.NoSuchProcess):
-                everyone = psutil.Process().children(recursive=True)
-                peak = max(peak, sum(each.memory_info().rss for each in everyone))
-        return job.result(), peak / 2**20
+                sizes = [each.memory_info() for each in psutil.Process().children(recursive=True)]
+                peak = np.maximum(peak, np.sum([(s.rss - s.shared, s.rss) for s in sizes], axis=0))
+        return job.result(), "{:,.0f}; {:,.0f}".format(*peak / 2**20)
 
 
 if __name__ == "__main__":

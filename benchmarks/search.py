@@ -97,7 +97,10 @@ def compare(corpus, size, names, work):
         code = f"import search; search.measure({name!r}, {str(folder)!r}, {time.time()})"
         output = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent)
         rows[name] = json.loads(output.splitlines()[-1])
-    print(f"{size:,} documents\n")
+    if (folder := work / Core.__name__ / "index").exists():
+        command = [sys.executable, "-m", "hybrid_rag", "search", corpus.queries[0], "-i", folder]
+        rows["Our command line"] = {"First result, s": seconds(subprocess.check_output, command)}
+    print(f"{len(records):,} documents\n")
     print_table(rows, digits=1)
 
 

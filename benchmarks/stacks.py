@@ -4,6 +4,7 @@ All return 10 hits from 50 candidates a leg, and embed each query with the defau
 """
 
 import json
+import re
 import uuid
 import warnings
 
@@ -15,6 +16,17 @@ warnings.simplefilter("ignore")
 
 def point_id(id):
     return str(uuid.uuid5(uuid.NAMESPACE_OID, id))
+
+
+def is_chinese(text):
+    return re.search("[\u4e00-\u9fff]", text) is not None
+
+
+def segmented(text):
+    import jieba
+
+    jieba.setLogLevel("ERROR")
+    return jieba.lcut_for_search(text)
 
 
 def sentence_transformer():
@@ -117,7 +129,8 @@ class LangChain:
         from langchain_classic.retrievers import EnsembleRetriever
         from langchain_community.retrievers import BM25Retriever
 
-        keywords = BM25Retriever.from_texts(self.texts, k=DEPTH)
+        split = segmented if is_chinese(self.texts[0]) else str.split
+        keywords = BM25Retriever.from_texts(self.texts, k=DEPTH, preprocess_func=split)
         vectors = self.store.as_retriever(search_kwargs={"k": DEPTH})
         self.ensemble = EnsembleRetriever(retrievers=[keywords, vectors])
 
@@ -191,7 +204,7 @@ class LlamaIndex:
 
 
 class Expert:
-    """bm25s on numba, FAISS HNSW at recall@10 of 0.99, the fastest model setting, and RRF."""
+    """bm25s on numba, FAISS HNSW at our recall@10, the fastest model setting, and RRF."""
 
     @classmethod
     def build(cls, folder, records, vectors):
@@ -201,13 +214,13 @@ class Expert:
 
         texts, titles = list(map(content, records)), [r["title"] for r in records[:32]]
         cls.keyword_index(texts).save(str(folder / "bm25"))
-        graph = faiss.IndexHNSWFlat(vectors.shape[1], 24, faiss.METRIC_INNER_PRODUCT)
-        graph.hnsw.efConstruction = 128
+        graph = faiss.IndexHNSWFlat(vectors.shape[1], 48, faiss.METRIC_INNER_PRODUCT)
+        graph.hnsw.efConstruction = 256
         graph.add(vectors)
         probes = vectors[:200] + vectors[200:400]
         truth = faiss.knn(probes, vectors, K, faiss.METRIC_INNER_PRODUCT)[0][:, -1:] - 1e-5
         graph.hnsw.efSearch = DEPTH
-        while (graph.search(probes, K)[0] >= truth).mean() < 0.99:
+        while (graph.search(probes, K)[0] >= truth).mean() < 0.995:  # what our builds aim at
             graph.hnsw.efSearch = int(graph.hnsw.efSearch * 1.3)
         faiss.write_index(graph, str(folder / "faiss"))
         setting, _ = fastest("SentenceTransformer", MODEL, titles, [1])
@@ -218,6 +231,8 @@ class Expert:
         import bm25s
         import Stemmer
 
+        if is_chinese(texts[0]):
+            return list(map(segmented, texts))
         return bm25s.tokenize(texts, stemmer=Stemmer.Stemmer("en"), show_progress=False, **options)
 
     @classmethod
