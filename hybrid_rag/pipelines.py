@@ -29,8 +29,7 @@ class Pipelines:
         self._both = Gather(bm25=bm25, dense=dense)
         arguments = dict(defaults.get("fusion", {}))
         self._fusion = FUSIONS[arguments.pop("rule", "auto")](**arguments)
-        self._blend = defaults.get("rerank_blend", DEFAULT_BLEND)
-        self._rerankers: dict[str | Path | None, Rerank] = {}  # each keeps its model loaded
+        self._rerankers = Rerankers(defaults.get("rerank_blend", DEFAULT_BLEND))
 
     def changed(self, bm25: BM25, fusion: Any, rerank_blend: float | None) -> "Pipelines":
         defaults = dict(self.defaults)
@@ -54,7 +53,7 @@ class Pipelines:
         chain: Stage[Request, Ranking] = self._dense if mode == "dense" else self._bm25
         if mode == "hybrid" and (has_vector or self._dense.vectorizer is not None):
             chain = self._both >> fusion
-        return chain if rerank is False or rerank is None else chain >> self._reranker(rerank)
+        return self._rerankers.after(chain, rerank)
 
     def _fusion_stage(self, fusion: Any) -> Any:
         if isinstance(fusion, str) and fusion in FUSIONS:
@@ -63,8 +62,18 @@ class Pipelines:
             raise InputError(f"fusion must be 'auto', 'rrf', 'linear' or a stage, not {fusion!r}.")
         return fusion
 
-    def _reranker(self, rerank: Any) -> Stage[Ranking, Ranking]:
+
+class Rerankers:
+    """What `rerank=` means. A model that it names stays loaded."""
+
+    def __init__(self, blend: float = DEFAULT_BLEND) -> None:
+        self._blend = blend
+        self._named: dict[str | Path | None, Rerank] = {}
+
+    def after(self, chain: Stage[Request, Ranking], rerank: Any) -> Stage[Request, Ranking]:
+        if rerank is False or rerank is None:
+            return chain
         if rerank is True or isinstance(rerank, str | Path):
             name = None if rerank is True else rerank
-            return self._rerankers.setdefault(name, Rerank(name, blend=self._blend))
-        return rerank if isinstance(rerank, Stage) else Rerank(rerank, blend=self._blend)
+            rerank = self._named.setdefault(name, Rerank(name, blend=self._blend))
+        return chain >> (rerank if isinstance(rerank, Stage) else Rerank(rerank, blend=self._blend))

@@ -19,7 +19,7 @@ from hybrid_rag.models.vectorizer import Vectorizer
 from hybrid_rag.stores.contract import Analyze
 from hybrid_rag.stores.vector_index import VectorIndex
 
-ANALYSIS_VERSION = 1  # raise it when any text's terms change, so that saved postings are rebuilt
+ANALYSIS_VERSION = 2  # raise it when any text's terms change, so that saved postings are rebuilt
 
 
 @dataclass(frozen=True)

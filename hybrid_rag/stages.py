@@ -64,7 +64,10 @@ class Stage(Searchable, Generic[In, Out]):
         """Return one output per input, in input order."""
 
     def __rshift__(self, then: "Stage[Out, Next]") -> "Stage[In, Next]":
-        return Chain(self, then) if isinstance(then, Stage) else NotImplemented
+        return Chain(self, _as_stage(then))
+
+    def __rrshift__(self, first: "Stage[Next, In]") -> "Stage[Next, Out]":
+        return Chain(_as_stage(first), self)
 
     def search_batch(
         self,
@@ -124,6 +127,15 @@ def _constrained(filter: Filter | None, query: str) -> Filter | None:
     """A parsed `Query` brings conditions of its own, and a plain string none."""
     constraint = getattr(query, "constraint", None)
     return filter if constraint is None else filters.parse(filter, constraint)
+
+
+def _as_stage(value: Any) -> Any:
+    if isinstance(value, Stage):
+        return value
+    if isinstance(value, type):
+        raise InputTypeError(f">> joins stages, not their classes: write {value.__name__}().")
+    advice = "use index.pipeline()" if isinstance(value, Searchable) else "subclass Stage"
+    raise InputTypeError(f">> joins stages, and a {type(value).__name__} is none: {advice}.")
 
 
 def as_ranking(value: object, consumer: str) -> Ranking:

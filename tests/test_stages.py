@@ -6,6 +6,20 @@ from hybrid_rag import MMR, RRF, Document, Gather, HybridIndex, HybridRagError, 
 from tests.fakes import WordEmbedder, ids
 
 
+@pytest.mark.parametrize(
+    ("join", "advice"),
+    [
+        (lambda index: index >> MMR(), r"index\.pipeline\(\)"),
+        (lambda index: MMR() >> index, r"index\.pipeline\(\)"),
+        (lambda index: index.bm25 >> MMR, r"write MMR\(\)"),
+        (lambda index: index.bm25 >> print, "subclass Stage"),
+    ],
+)
+def test_joining_what_is_no_stage_says_what_to_write(index, join, advice):
+    with pytest.raises(HybridRagError, match=advice):
+        join(index)
+
+
 @pytest.fixture(scope="module")
 def index():
     index = HybridIndex(embedder=WordEmbedder())

@@ -1,21 +1,19 @@
 """An adapter's engine, an index or a chain of stages: opened from arguments, and searched."""
 
 from collections.abc import Collection, Iterable
-from functools import lru_cache
 from inspect import signature
-from pathlib import Path
 from typing import Any
 
 from hybrid_rag.errors import InputError, InputTypeError
 from hybrid_rag.index import HybridIndex
-from hybrid_rag.postprocessors.rerank import Rerank
+from hybrid_rag.pipelines import Rerankers
 from hybrid_rag.results import Hits
 from hybrid_rag.stages import Stage
 
 Engine = HybridIndex | Stage[Any, Any]
 
 SETTINGS = (*signature(HybridIndex).parameters, "collection_name")
-_named_reranker = lru_cache(maxsize=4)(Rerank)  # each keeps its model loaded
+_RERANKERS = Rerankers()
 
 
 def refuse_unknown(given: Iterable[str], known: Collection[str], taker: str) -> None:
@@ -73,12 +71,5 @@ def search(engine: Engine, queries: Iterable[str], k: int, **options: Any) -> li
     if isinstance(engine, Stage):
         if fixed := options.keys() & {"mode", "fusion"}:
             raise InputError(f"{min(fixed)}= needs a HybridIndex; a chain has its own.")
-        if (rerank := options.pop("rerank", False)) is not False:
-            engine = engine >> _reranker(rerank)
+        engine = _RERANKERS.after(engine, options.pop("rerank", False))
     return engine.search_batch(queries, k, **options)
-
-
-def _reranker(rerank: Any) -> Stage[Any, Any]:
-    if rerank is True or isinstance(rerank, str | Path):
-        return _named_reranker(None if rerank is True else rerank)
-    return rerank if isinstance(rerank, Stage) else Rerank(rerank)

@@ -53,7 +53,9 @@ class Numbering:
         spanning = self._tokens(map(analyzer.spanning_terms, folded))
         if not len(spanning.terms):
             return chunked
-        return Tokens(*map(np.append, chunked, spanning))
+        return Tokens(
+            np.append(chunked.terms, spanning.terms), np.append(chunked.texts, spanning.texts)
+        )
 
     def _by_chunk(self, texts: Sequence[bytes], analyzer: Analyzer) -> Tokens:
         from hybrid_rag.lexical import cutting

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hybrid_rag.errors import MissingDependencyError, ModelError
-from hybrid_rag.models.cross_encoder import _pair
+from hybrid_rag.models.cross_encoder import checked_pair
 from hybrid_rag.models.hub import ModelFiles, full_name
 from hybrid_rag.models.sentence_transformers import TorchRuntime
 from hybrid_rag.progress import in_batches
@@ -54,7 +54,7 @@ class ColBERT:
         return self._runtime.count_tokens(well_formed(text))
 
     def score(self, pairs: Iterable[tuple[str, str]]) -> NDArray[np.float32]:
-        batches = in_batches([_pair(pair) for pair in pairs], 256, "Reranking")
+        batches = in_batches([checked_pair(pair) for pair in pairs], 256, "Reranking")
         return np.array([s for batch in batches for s in self._runtime.max_sim(batch)], np.float32)
 
     def __reduce__(self) -> tuple[Any, ...]:

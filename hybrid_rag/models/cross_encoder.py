@@ -53,7 +53,9 @@ class CrossEncoder:
 
     def score(self, pairs: Iterable[tuple[str, str]]) -> NDArray[np.float32]:
         """For each pair, the log-odds that the passage is relevant."""
-        batches = in_batches([_pair(pair) for pair in pairs], 32 * usable_cores(), "Reranking")
+        batches = in_batches(
+            [checked_pair(pair) for pair in pairs], 32 * usable_cores(), "Reranking"
+        )
         logits = np.concatenate(
             [self._runtime.classify(batch) for batch in batches] or [np.empty((0, 1), np.float32)]
         )
@@ -72,7 +74,7 @@ class CrossEncoder:
         return f"CrossEncoder({self.name!r})"
 
 
-def _pair(pair: Iterable[str]) -> tuple[str, str]:
+def checked_pair(pair: Iterable[str]) -> tuple[str, str]:
     texts = strings(pair, "each pair")
     if len(texts) != 2:
         raise InputError(f"Each pair must be (query, passage), but one has {len(texts)} items.")

@@ -1,7 +1,7 @@
 """A leg with rank-bm25's own scores, for those who must keep them."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 from hybrid_rag.analysis.query import Query
 from hybrid_rag.analysis.schema import bare
@@ -9,14 +9,9 @@ from hybrid_rag.errors import InputError
 from hybrid_rag.rankings import Ranking, Request
 from hybrid_rag.retrievers.keywords import keywords
 from hybrid_rag.stages import Stage
-from hybrid_rag.stores.contract import Analyze, Snapshot, Store
+from hybrid_rag.stores.contract import Analyze, HasStore, Snapshot
 
 _CLASSES = {"okapi": "BM25Okapi", "l": "BM25L", "plus": "BM25Plus"}
-
-
-class HasStore(Protocol):
-    @property
-    def store(self) -> Store: ...
 
 
 class RankBM25(Stage[Request, Ranking]):

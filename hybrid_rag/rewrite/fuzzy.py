@@ -16,9 +16,8 @@ from hybrid_rag.errors import InputTypeError
 from hybrid_rag.lexical.formula import BM25Parameters
 from hybrid_rag.rankings import Request
 from hybrid_rag.retrievers.keywords import add, keywords, spellings
-from hybrid_rag.retrievers.rank_bm25 import HasStore
 from hybrid_rag.stages import Stage
-from hybrid_rag.stores.contract import Snapshot
+from hybrid_rag.stores.contract import HasStore, Snapshot
 
 CONTEXT = 20  # documents
 MOST_WORDS = 64  # each costs a pass over the vocabulary

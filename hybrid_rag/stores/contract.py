@@ -122,6 +122,13 @@ class Store(Protocol):
     def close(self) -> None: ...
 
 
+class HasStore(Protocol):
+    """An index, to the stages below it."""
+
+    @property
+    def store(self) -> Store: ...
+
+
 def retried(work: Callable[[], Result], times: int = 8) -> Result:
     """Start `work` again if the snapshot that it took expires under it."""
     for _ in range(times):

@@ -105,7 +105,7 @@ def test_a_config_that_is_not_understood_goes_to_sentence_transformers(tmp_path)
 def test_a_damaged_graph_is_built_again(tmp_path):
     _, folder = save_embedder(tmp_path, "bert")
     expected = Embedder(folder).embed_query("oak")
-    [file] = (tmp_path / "cache" / "graphs").iterdir()
+    file = max((tmp_path / "cache" / "graphs").iterdir(), key=lambda path: path.stat().st_size)
     whole = file.read_bytes()
     for damaged in (b"", whole[:-9], whole[:9000] + bytes([whole[9000] ^ 64]) + whole[9001:]):
         file.write_bytes(damaged)

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from hybrid_rag.errors import StorageError
 from hybrid_rag.stores.embedded import records, schema
-from hybrid_rag.stores.embedded.catalog import Catalog
 from hybrid_rag.stores.embedded.connections import Connection
 from hybrid_rag.stores.embedded.schema import FILE_NAME as FILE_NAME
 from hybrid_rag.vectors import Embedding, SparseVector
@@ -46,7 +45,7 @@ class Database:
         self, folder: Path | None, read_only: bool, image: bytes | None = None, create: bool = True
     ) -> None:
         file = None if folder is None else schema.claim(folder, create and not read_only)
-        self.folder, self.catalog = folder, Catalog()
+        self.folder = folder
         self.read_only = read_only or (file is not None and schema.is_protected(file))
         self.writer = Connection(file, self.read_only)
         self._reader = self.writer if file is None else Connection(file, read_only=True)
@@ -115,9 +114,6 @@ class Database:
     def entries(self, start: int) -> list[Record]:
         """For the catalog: the number, id and source of each row from `start` on."""
         return self._reader.all("SELECT * FROM catalog WHERE row >= ? ORDER BY row", [start])
-
-    def rows_of_source(self, source: str) -> list[int]:
-        return self.catalog.rows_of_source(source)
 
     def read(self, table: str, rows: Sequence[int]) -> Iterator[tuple[int, Record]]:
         """The records of those rows that compaction has left, in row order if `rows` is."""

@@ -14,15 +14,15 @@ from hybrid_rag.errors import InputError, SnapshotExpiredError
 from hybrid_rag.filters import Condition, Filter
 from hybrid_rag.lexical.formula import BM25Parameters
 from hybrid_rag.lexical.postings import Postings
-from hybrid_rag.lexical.scoring import Scorer, Scores
+from hybrid_rag.lexical.scoring import Scorer
 from hybrid_rag.lexical.segment import Mask
 from hybrid_rag.rankings import Vector
 from hybrid_rag.stores.embedded import records
 from hybrid_rag.stores.embedded.catalog import Catalog
 from hybrid_rag.stores.embedded.columns import Column
 from hybrid_rag.stores.embedded.database import Commit, Database
-from hybrid_rag.stores.embedded.shard import Best, Shard
-from hybrid_rag.stores.embedded.shards import Shards
+from hybrid_rag.stores.embedded.nearest.shards import Shards
+from hybrid_rag.stores.embedded.searches import Neighbours, Products, Terms
 from hybrid_rag.stores.embedded.sparse import SparsePostings
 from hybrid_rag.stores.vector_index import VectorIndex
 from hybrid_rag.threads import Lock
@@ -80,10 +80,10 @@ class EmbeddedSnapshot:
         names = self._shared.catalog.ids
         return {names[row]: each for row, each in self._database.sparse_vectors(self.present(ids))}
 
-    def search_sparse(self, vector: SparseVector) -> "Products":
+    def search_sparse(self, vector: SparseVector) -> Products:
         return Products(self, self._shared.sparse, vector)
 
-    def search_terms(self, terms: Mapping[str, float], parameters: BM25Parameters) -> "Terms":
+    def search_terms(self, terms: Mapping[str, float], parameters: BM25Parameters) -> Terms:
         columns, scopes = self.schema.weights(parameters.title_weight), self.schema.scopes(terms)
         words, times = [*map(bare, terms)] if scopes else [*terms], [*terms.values()]
         return Terms(self, Scorer(self.postings, words, times, parameters, columns, scopes))
@@ -93,7 +93,7 @@ class EmbeddedSnapshot:
             self._vocabulary = list(self.postings.vocabulary)
         return self._vocabulary
 
-    def search_vector(self, vector: Vector) -> "Neighbours":
+    def search_vector(self, vector: Vector) -> Neighbours:
         if self.dimensions not in (None, len(vector)):
             raise InputError(
                 f"The query's vector has {len(vector)} dimensions, "
@@ -139,9 +139,8 @@ class EmbeddedSnapshot:
             if condition.key == "$id":
                 rows = self.present(names)
             else:
-                rows = [
-                    r for name in names for r in self._database.rows_of_source(name) if r < size
-                ]
+                of_source = self._shared.catalog.rows_of_source
+                rows = [row for name in names for row in of_source(name) if row < size]
             mask = np.zeros(size, np.bool_)
             mask[rows] = True
             return mask
@@ -190,66 +189,3 @@ def read_documents(shared: Shared, rows: Sequence[int]) -> Iterator[tuple[int, D
         raise SnapshotExpiredError(
             "Rows went missing during a read: the index was compacted meanwhile, or is damaged."
         )
-
-
-class Terms:
-    def __init__(self, snapshot: EmbeddedSnapshot, scorer: Scorer) -> None:
-        self._snapshot, self._scorer = snapshot, scorer
-        self.idf, self.holding = scorer.idf, scorer.holding
-
-    def expect(self, filter: Filter | None, depth: int) -> None:
-        pass
-
-    def best(self, filter: Filter | None, depth: int) -> dict[str, float]:
-        return self._snapshot.top(*self._scorer.best(self._snapshot.mask(filter), depth), depth)
-
-    def shares(self, ids: Sequence[str]) -> Scores:
-        return self._scorer.shares(np.array(self._snapshot.rows(ids), np.int64))
-
-
-class Products:
-    def __init__(
-        self, snapshot: EmbeddedSnapshot, postings: SparsePostings, vector: SparseVector
-    ) -> None:
-        self._snapshot, self._postings, self._vector = snapshot, postings, vector
-
-    def expect(self, filter: Filter | None, depth: int) -> None:
-        pass
-
-    def best(self, filter: Filter | None, depth: int) -> dict[str, float]:
-        mask = self._snapshot.mask(filter)
-        scores = self._postings.scores(self._vector, len(mask))
-        rows = np.flatnonzero(mask & (scores > 0))
-        if len(rows) > depth:
-            rows = rows[scores[rows] >= np.partition(scores[rows], -depth)[-depth]]
-        return self._snapshot.top(rows.tolist(), scores[rows].tolist(), depth)
-
-
-class Neighbours:
-    def __init__(self, snapshot: EmbeddedSnapshot, shard: Shard, vector: list[float]) -> None:
-        self._snapshot, self._shard, self._vector = snapshot, shard, vector
-        self._known: Best = {}
-
-    def expect(self, filter: Filter | None, depth: int) -> None:
-        pass
-
-    def best(self, filter: Filter | None, depth: int) -> dict[str, float]:
-        self._known = self._shard.best(self._vector, self._snapshot.mask(filter), depth)
-        return self._snapshot.top(self._known, [score for score, _ in self._known.values()], depth)
-
-    def score(self, ids: Sequence[str]) -> dict[str, float]:
-        return {id: score for id, (score, _) in self._scored(ids).items()}
-
-    def passages(self, ids: Sequence[str]) -> dict[str, tuple[int, int]]:
-        rows, windows = self._snapshot.rows(ids), self._shard.windows
-        long = [id for id, row in zip(ids, rows, strict=True) if row >= 0 and windows[row] > 1]
-        if not long:
-            return {}
-        best, embeddings = self._scored(long), self._snapshot.embeddings(long)
-        return {id: tuple(each.spans[best[id][1]].tolist()) for id, each in embeddings.items()}
-
-    def _scored(self, ids: Sequence[str]) -> dict[str, tuple[float, int]]:
-        rows, known = self._snapshot.rows(ids), self._known
-        if unknown := [row for row in rows if row >= 0 and row not in known]:
-            known |= self._shard.score(self._vector, unknown)
-        return {id: known[row] for id, row in zip(ids, rows, strict=True) if row in known}

@@ -18,7 +18,6 @@ from hybrid_rag.lexical.segment import Mask
 from hybrid_rag.progress import in_batches
 from hybrid_rag.stores.contract import Change, new_dimensions, retried
 from hybrid_rag.stores.embedded import records
-from hybrid_rag.stores.embedded.catalog import Catalog
 from hybrid_rag.stores.embedded.database import Commit, Database
 from hybrid_rag.stores.embedded.schema import CACHE_FOLDER, FORMAT_VERSION
 from hybrid_rag.stores.embedded.snapshot import SETTINGS, EmbeddedSnapshot, Shared, read_documents
@@ -40,7 +39,7 @@ class EmbeddedStore:
         self.analyzer = schema.analyzer
         self._numbering: Numbering | None = None
         self._file = database.folder / POSTINGS_FILE if database.folder and fingerprint else None
-        self._shared = self._start_afresh()
+        self._shared = Shared(self.database, self.schema)
         self._current: EmbeddedSnapshot | None = None
         self._saved_rows = 0
         self._writing, self._advancing = Lock(), Lock()
@@ -48,10 +47,6 @@ class EmbeddedStore:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return EmbeddedStore, (self.database, self.schema, self._fingerprint)
-
-    def _start_afresh(self) -> Shared:
-        self.database.catalog = Catalog()
-        return Shared(self.database, self.schema, self.database.catalog)
 
     def settings(self) -> dict[str, Any]:
         return self.database.settings()
@@ -74,7 +69,7 @@ class EmbeddedStore:
             if current and not self.database.has_commit(*current.commit[:2]):
                 # A backup was restored over it.
                 current = self._current = None
-                self._shared = self._start_afresh()
+                self._shared = Shared(self.database, self.schema)
             # Before the commits are read, so that the file cannot be ahead of them.
             postings = current.postings if current else self._saved_postings()
             last = current.commit if current else _NO_COMMIT
@@ -261,4 +256,4 @@ class EmbeddedStore:
             finally:
                 self._shared.shards.close()
                 self.database.close()
-                self._current, self._shared = None, self._start_afresh()
+                self._current, self._shared = None, Shared(self.database, self.schema)

@@ -9,9 +9,9 @@ import pytest
 
 from hybrid_rag import Document, HybridIndex, VectorIndex
 from hybrid_rag.errors import InputError
-from hybrid_rag.stores.embedded import optimizer, scratch, shards
 from hybrid_rag.stores.embedded.database import Database
-from hybrid_rag.stores.embedded.shard import point_ids
+from hybrid_rag.stores.embedded.nearest import optimizer, scratch, shards
+from hybrid_rag.stores.embedded.nearest.shard import point_ids
 from tests.fakes import WordEmbedder, ids
 
 RNG = np.random.default_rng(0)

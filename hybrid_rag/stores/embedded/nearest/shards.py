@@ -14,10 +14,10 @@ from threading import Event
 
 import numpy as np
 
-from hybrid_rag.stores.embedded.background import Background
 from hybrid_rag.stores.embedded.database import Database
-from hybrid_rag.stores.embedded.shard import Contents, Shard
-from hybrid_rag.stores.embedded.shard_file import ShardFile, State
+from hybrid_rag.stores.embedded.nearest.background import Background
+from hybrid_rag.stores.embedded.nearest.shard import Contents, Shard
+from hybrid_rag.stores.embedded.nearest.shard_file import ShardFile, State
 from hybrid_rag.stores.vector_index import VectorIndex
 from hybrid_rag.threads import Lock
 

@@ -16,8 +16,8 @@ import numpy as np
 from hybrid_rag.files import replacing
 from hybrid_rag.lexical.segment import Mask
 from hybrid_rag.stores.embedded.database import Commit, Database
-from hybrid_rag.stores.embedded.scratch import Scratch
-from hybrid_rag.stores.embedded.shard import Contents
+from hybrid_rag.stores.embedded.nearest.scratch import Scratch
+from hybrid_rag.stores.embedded.nearest.shard import Contents
 from hybrid_rag.stores.vector_index import VectorIndex
 
 logger = logging.getLogger(__name__)
@@ -98,7 +98,7 @@ class ShardFile:
         """Make it hold this state's rows, indexed. Only the new ones cost much."""
         import zipfile
 
-        from hybrid_rag.stores.embedded.optimizer import optimize
+        from hybrid_rag.stores.embedded.nearest.optimizer import optimize
 
         scratch, old = self.unpack(state)
         windows, breadth = optimize(scratch.path, old, state.live, self._database.embeddings, stop)

@@ -14,12 +14,19 @@ from numpy.typing import NDArray
 
 from hybrid_rag.errors import StorageError
 from hybrid_rag.lexical.segment import Mask
-from hybrid_rag.stores.embedded.scratch import Scratch
-from hybrid_rag.stores.embedded.shard import STEP_COST, UNSEEN, Contents, Counts, Read, point_ids
+from hybrid_rag.stores.embedded.nearest.scratch import Scratch
+from hybrid_rag.stores.embedded.nearest.shard import (
+    STEP_COST,
+    UNSEEN,
+    Contents,
+    Counts,
+    Read,
+    point_ids,
+)
 from hybrid_rag.stores.vector_index import VectorIndex
 
 if TYPE_CHECKING:
-    from hybrid_rag.stores.embedded.edge import Engine
+    from hybrid_rag.stores.embedded.nearest.edge import Engine
 
 PROBES = 100
 BREADTHS = (64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 4096)
@@ -78,7 +85,7 @@ def _in_a_process(job: list[Any], stop: Event) -> Any:
 
 
 def main(job: str) -> None:
-    from hybrid_rag.stores.embedded.edge import Engine
+    from hybrid_rag.stores.embedded.nearest.edge import Engine
 
     if hasattr(os, "nice"):
         os.nice(10)  # searches come first

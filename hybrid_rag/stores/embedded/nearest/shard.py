@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hybrid_rag.lexical.segment import Mask
-from hybrid_rag.stores.embedded.scratch import Scratch
+from hybrid_rag.stores.embedded.nearest.scratch import Scratch
 from hybrid_rag.stores.vector_index import VectorIndex
 from hybrid_rag.threads import Lock
 from hybrid_rag.vectors import Embedding
@@ -59,7 +59,7 @@ def point_ids(rows: Any, windows: Any) -> NDArray[np.int64]:
 
 class Shard:
     def __init__(self, scratch: Scratch, contents: Contents) -> None:
-        from hybrid_rag.stores.embedded.edge import Engine
+        from hybrid_rag.stores.embedded.nearest.edge import Engine
 
         self._engine = Engine(scratch.path, contents.dimensions, contents.index)
         scratch.before_removal(self._engine.close)
