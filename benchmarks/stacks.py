@@ -62,6 +62,7 @@ class Core:
         ]
         with HybridIndex(folder / "index") as index:
             index.add(documents, vectors=vectors)
+            index.search(records[0]["text"])  # fills the caches that are made once an install
 
     def __init__(self, folder):
         from hybrid_rag import HybridIndex

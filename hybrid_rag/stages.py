@@ -167,20 +167,23 @@ class Gather(Stage[Request, Mapping[str, Ranking]]):
     The legs run in threads once two of them have proved slow enough to repay the hand-over.
     """
 
-    WORTH_A_THREAD = 0.001  # seconds
+    WORTH_A_THREAD = 0.005  # seconds: as long as a thread may have to wait for the GIL
 
     def __init__(self, **legs: Stage[Request, Ranking]) -> None:
         if not legs or not all(isinstance(leg, Stage) for leg in legs.values()):
             raise InputTypeError("Gather takes stages by name: Gather(bm25=index.bm25, ...).")
         self.legs = legs
-        self._seconds = dict.fromkeys(legs, 0.0)  # per request, last time
+        # Per request, the last few times: on busy cores any leg is slow now and then.
+        self._seconds: dict[str, tuple[float, ...]] = dict.fromkeys(legs, ())
 
     def run(self, batch: Sequence[Request]) -> list[Mapping[str, Ranking]]:
         for request in batch:
             if request.filter is not None and hasattr(request.query, "constraint"):
                 self._pin(request)
         slow = [
-            name for name, took in self._seconds.items() if took * len(batch) > self.WORTH_A_THREAD
+            name
+            for name, took in self._seconds.items()
+            if min(took, default=0) * len(batch) > self.WORTH_A_THREAD
         ]
         if len(slow) < 2:
             found = {name: self._run_leg(name, batch) for name in self.legs}
@@ -202,7 +205,8 @@ class Gather(Stage[Request, Mapping[str, Ranking]]):
     def _run_leg(self, name: str, batch: Sequence[Request]) -> list[Ranking]:
         started = time.perf_counter()
         rankings = [as_ranking(output, f"The leg {name}") for output in self.legs[name].run(batch)]
-        self._seconds[name] = (time.perf_counter() - started) / max(len(batch), 1)
+        took = (time.perf_counter() - started) / max(len(batch), 1)
+        self._seconds[name] = (*self._seconds[name][-3:], took)
         for ranking in rankings:
             ranking.name = name
         return rankings

@@ -1,9 +1,11 @@
-"""The compiled loops over postings. Import this late: numba is slow to load.
+"""The compiled loops of a search. Import this late: numba is slow to load.
 
 `spans[t]` is the range of term t's postings in a segment's `rows` and `counts`, and then the only
 column in which it counts, from 1, or 0 for all. `weights[t]` is idf * (k1 + 1). `shape` is
 (k1 * (1 - b), k1 * b / average length, *each column's weight); being a tuple, it gets loops
 compiled for its own number of columns.
+
+They share a file because numba's cache does not notice a change in another.
 """
 
 from typing import Any
@@ -14,7 +16,8 @@ from hybrid_rag.lexical.compiling import Array, compiled
 
 Shape = tuple[float, ...]
 
-_TINY = 1e-30  # keeps the estimate of a match above 0 in single precision
+GROUPS = 24  # for each row that is wanted: enough that the best seldom share one
+TINY = 1e-30  # keeps the estimate of a match above 0 in single precision
 
 
 @compiled
@@ -57,71 +60,6 @@ def _frequency(counts: Array, posting: int, only: int, shape: Shape) -> Any:
 
 
 @compiled
-def tabulate(
-    span: tuple[int, int, int], rows: Array, counts: Array, lengths: Array, shape: Shape
-) -> Array:
-    """A term's saturation in every row, in 255ths, rounded up."""
-    table = np.zeros(len(lengths), np.uint8)
-    for posting in range(np.uint64(span[0]), np.uint64(span[1])):
-        tf, row = _frequency(counts, posting, span[2], shape), rows[posting]
-        table[row] = np.ceil(255 * _saturation(tf, _weighted(lengths, row, shape), shape))
-    return table
-
-
-@compiled
-def add_table(table: Array, weight: float, estimates: Array) -> None:
-    step = np.float32(weight / 255 + _TINY)
-    for row in range(len(table)):
-        estimates[row] += step * np.float32(table[row])
-
-
-@compiled
-def add_postings(
-    spans: Array,
-    weights: Array,
-    rows: Array,
-    counts: Array,
-    lengths: Array,
-    shape: Shape,
-    longest: int,
-    estimates: Array,
-) -> None:
-    """Add the terms that have no more postings than `longest`."""
-    for t in range(len(spans)):
-        start, end, only = spans[t, 0], spans[t, 1], spans[t, 2]
-        if end - start <= longest and weights[t]:
-            for posting in range(np.uint64(start), np.uint64(end)):
-                tf, row = _frequency(counts, posting, only, shape), rows[posting]
-                share = weights[t] * _saturation(tf, _weighted(lengths, row, shape), shape)
-                estimates[row] += np.float32(share + _TINY)
-
-
-@compiled
-def peaks(estimates: Array, mask: Array, groups: int) -> Array:
-    """The best estimate within the mask in each group. Row r is in group r % groups."""
-    best = np.zeros(groups, np.int32)
-    bits = estimates.view(np.int32)  # they order as positive floats do, and their loop vectorizes
-    for start in range(0, len(bits), groups):
-        for group in range(np.uint64(min(groups, len(bits) - start))):
-            row = np.uint64(start) + group
-            best[group] = max(best[group], np.int32(bits[row] * mask[row]))
-    return best.view(np.float32)
-
-
-@compiled
-def above(floor: float, estimates: Array, mask: Array, peaks: Array) -> Array:
-    """The rows within the mask whose estimates are above `floor`."""
-    found, count = np.empty(len(estimates), np.int64), 0
-    for group, peak in enumerate(peaks):
-        if peak > floor:
-            for row in range(group, len(estimates), len(peaks)):
-                if estimates[row] > floor and mask[row]:
-                    found[count] = row
-                    count += 1
-    return found[:count].copy()
-
-
-@compiled
 def add_shares(
     spans: Array,
     weights: Array,
@@ -150,26 +88,97 @@ def add_shares(
 
 
 @compiled
-def copy_live(
-    places: Array,
-    offsets: Array,
+def tabulate(
+    span: tuple[int, int, int], rows: Array, counts: Array, lengths: Array, shape: Shape
+) -> Array:
+    """A term's saturation in every row, in 255ths, rounded up."""
+    table = np.zeros(len(lengths), np.uint8)
+    for posting in range(np.uint64(span[0]), np.uint64(span[1])):
+        tf, row = _frequency(counts, posting, span[2], shape), rows[posting]
+        table[row] = np.ceil(255 * _saturation(tf, _weighted(lengths, row, shape), shape))
+    return table
+
+
+@compiled
+def add_table(table: Array, weight: float, estimates: Array) -> None:
+    step = np.float32(weight / 255 + TINY)
+    for row in range(len(table)):
+        estimates[row] += step * np.float32(table[row])
+
+
+@compiled
+def add_postings(
+    spans: Array,
+    weights: Array,
     rows: Array,
     counts: Array,
-    live: Array,
-    shift: int,
-    cursors: Array,
-    new_rows: Array,
-    new_counts: Array,
+    lengths: Array,
+    shape: Shape,
+    longest: int,
+    scale: float,
+    estimates: Array,
 ) -> None:
-    """Append each term's live postings at `cursors[places[term]]`, or only count them if there
-    is nowhere to write."""
-    for term, place in enumerate(places):
-        cursor = cursors[place]
-        for posting in range(offsets[term], offsets[term + 1]):
-            if live[rows[posting]]:
-                if len(new_rows):
-                    new_rows[cursor] = rows[posting] + shift
-                    for column in range(counts.shape[1]):
-                        new_counts[cursor, column] = counts[posting, column]
-                cursor += 1
-        cursors[place] = cursor
+    """Add the terms that have no more postings than `longest`."""
+    for t in range(len(spans)):
+        start, end, only, weight = spans[t, 0], spans[t, 1], spans[t, 2], weights[t] * scale
+        if end - start <= longest and weights[t]:
+            for posting in range(np.uint64(start), np.uint64(end)):
+                tf, row = _frequency(counts, posting, only, shape), rows[posting]
+                share = weight * _saturation(tf, _weighted(lengths, row, shape), shape)
+                estimates[row] += np.float32(share + TINY)
+
+
+@compiled
+def score_the_best(
+    spans: Array,
+    weights: Array,
+    rows: Array,
+    counts: Array,
+    lengths: Array,
+    shape: Shape,
+    estimates: Array,
+    error: float,
+    mask: Array,
+    depth: int,
+) -> tuple[Array, Array]:
+    """The rows whose estimates are within `error` of the best `depth`, and their scores."""
+    found = _near_the_best(estimates, error, mask, depth)
+    scores, kept = np.zeros((len(found), 1)), 0
+    add_shares(spans, weights, rows, counts, lengths, shape, found, scores)
+    for i in range(len(found)):
+        found[kept], scores[kept, 0] = found[i], scores[i, 0]
+        kept += scores[i, 0] > 0
+    return found[:kept], scores[:kept, 0]
+
+
+@compiled
+def _near_the_best(estimates: Array, error: float, mask: Array, depth: int) -> Array:
+    """Row r is in group r % groups. The groups' `depth`-th best peak is a floor for the rows'."""
+    size, groups = len(estimates), min(len(estimates), GROUPS * depth)
+    bits = estimates.view(np.int32)  # they order as positive floats do, and their loops vectorize
+    peaks = np.zeros(groups, np.int32)
+    for start in range(0, size, groups):
+        for i in range(np.uint64(min(groups, size - start))):
+            at = np.uint64(start) + i
+            peaks[i] = max(peaks[i], np.int32(bits[at] * mask[at]))
+    floor = max(float(np.int32(_reached_by(depth, peaks)).view(np.float32)) - error, 0.0)
+    found, count = np.empty(size, np.int64), 0
+    for group, peak in enumerate(peaks.view(np.float32)):
+        if peak > floor:
+            for row in range(group, size, groups):
+                if estimates[row] > floor and mask[row]:
+                    found[count] = row
+                    count += 1
+    return found[:count]
+
+
+@compiled
+def _reached_by(count: int, values: Array) -> int:
+    """The greatest number that `count` of the values reach, or 0; bit by bit, less the last 12."""
+    floor = 0
+    for bit in range(30, 11, -1):
+        higher, reaching = np.int32(floor | 1 << bit), 0
+        for i in range(len(values)):
+            reaching += values[i] >= higher
+        floor |= (reaching >= count) << bit
+    return floor

@@ -29,9 +29,9 @@ class Scorer:
         columns: tuple[float, ...],
         scopes: Mapping[int, int | None],
     ) -> None:
-        from hybrid_rag.lexical import candidates, kernels
+        from hybrid_rag.lexical import best, kernels
 
-        self._candidates, self._add_shares = candidates.candidates, kernels.add_shares
+        self._best_rows, self._add_shares = best.best_rows, kernels.add_shares
         wanted = np.array([postings.vocabulary.get(term, -1) for term in terms], np.int64)
         self.holding = np.zeros(len(terms), np.int64)
         spans = [
@@ -53,7 +53,7 @@ class Scorer:
         shape = k1 * (1 - b), k1 * b * postings.documents / (total or 1), *columns
         weights = self.idf * (k1 + 1)
         self._segments = [
-            (s, candidates.Located(span, weights, s.rows, s.counts, s.lengths, shape))
+            (s, best.Located(span, weights, s.rows, s.counts, s.lengths, shape))
             for s, span in zip(postings.segments, spans, strict=True)
         ]
 
@@ -61,12 +61,9 @@ class Scorer:
         """In no order: at least the `depth` best rows that match a term, and their ties."""
         rows, scores = list[int](), list[float]()
         for segment, query in self._segments:
-            found = self._candidates(segment, query, segment.part(mask), depth)
-            totals = np.zeros((len(found), 1))
-            self._add_shares(*query, found, totals)
-            matching = totals[:, 0] > 0
-            rows += (found[matching] + segment.first).tolist()
-            scores += totals[matching, 0].tolist()
+            found, found_scores = self._best_rows(segment, query, segment.part(mask), depth)
+            rows += (found + segment.first).tolist()
+            scores += found_scores.tolist()
         return rows, scores
 
     def shares(self, rows: Rows) -> Scores:

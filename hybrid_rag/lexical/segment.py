@@ -23,7 +23,7 @@ class Segment:
     rows: NDArray[np.uint32]
     counts: NDArray[np.uint16]  # per posting and column: the body, the title, each field
     lengths: NDArray[np.uint32]  # per row and column
-    tables: dict[Any, Any] = field(default_factory=dict)  # a cache, which `candidates` fills
+    tables: dict[Any, tuple[Any, NDArray[np.uint8]]] = field(default_factory=dict)  # for `best`
 
     @property
     def end(self) -> int:
@@ -66,7 +66,7 @@ def _run_starts(values: NDArray[Any]) -> NDArray[np.int64]:
 
 def merge(segments: Sequence[Segment], live: Mask) -> Segment:
     """One segment for adjacent ones, without their retired rows."""
-    from hybrid_rag.lexical.kernels import copy_live
+    from hybrid_rag.lexical.merging import copy_live
 
     first, terms = segments[0].first, np.sort(np.concatenate([s.terms for s in segments]))
     terms = terms[_run_starts(terms)[:-1]]
