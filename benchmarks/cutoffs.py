@@ -38,6 +38,6 @@ def measure(data, rerank):
 
 
 if __name__ == "__main__":
-    options, rerank = parser(__doc__).parse_args(), Rerank(CachedCrossEncoder())
+    options, rerank = parser(__doc__).parse_args(), Rerank(CachedCrossEncoder(), depth=10)
     sets = (DataSet.read(folder, options.queries) for folder in options.folders)
     print_table(with_mean({data.name: measure(data, rerank) for data in sets}), 2)

@@ -41,7 +41,7 @@ def fusion(data, index):
 def rerank(model, data, index):
     """As above; the baseline is the fused order."""
     fused = index.pipeline().run(list(map(Request, data.queries)))
-    stages = {b: Rerank(model, blend=b, depth=10 if b == 1 else Rerank().depth) for b in BLENDS}
+    stages = {b: Rerank(model, blend=b, depth=10 if b == 1 else None) for b in BLENDS}
     scores = {blend: ndcg(data, stage.run(fused)) for blend, stage in stages.items()}
     return ndcg(data, fused), DEFAULT_BLEND, scores
 

@@ -14,10 +14,11 @@ LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_HAN}{_UNSPACED}]]"
 _NUMBER = rf"\d{{1,3}}(?:,\d{{3}})++(?:\.\d+)?(?!{LETTER})"
 _SIGNS = r"(?<=\p{L})(?:\+\+|[+#](?!\d))(?!\p{Latin})"  # C++17 and C#, but not a+b or PR#12
 _WORD = rf"{LETTER}++(?:(?:[-.']|_++){LETTER}++)*+(?:{_SIGNS})?"
+_EMOJI = r"\p{Emoji_Presentation}|[\p{Extended_Pictographic}--[\0-\u25ff]]"  # ⚠, but not ©
 
 # Groups: Chinese, another script without spaces, a word or identifier, an emoji.
 RUN = regex.compile(
-    rf"({_HAN}+)|([[{_UNSPACED}]--\p{{P}}]+)|({_NUMBER}|{_WORD})|(\p{{Emoji_Presentation}})",
+    rf"({_HAN}+)|([[{_UNSPACED}]--\p{{P}}]+)|({_NUMBER}|{_WORD})|({_EMOJI})",
     regex.V1,
 )
 # No run holds one of these or a space, nor a full stop or comma that comes just before one.

@@ -84,7 +84,8 @@ class Tuning:
         rows = [
             [name, in_words(old), in_words(self.best[name])] for name, old in self.current.items()
         ]
-        scores = [label(self.metric, self.k), f"{self.before:.3f}", f"{self.after:.3f}"]
+        metric = f"{label(self.metric, self.k)}, cross-validated"
+        scores = [metric, f"{self.before:.3f}", f"{self.after:.3f}"]
         if self.saved:
             verdict = "The best settings are saved in the index."
         elif self.improved:

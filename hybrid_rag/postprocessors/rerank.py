@@ -13,7 +13,7 @@ from hybrid_rag.arguments import number, whole_number
 from hybrid_rag.documents import Document
 from hybrid_rag.errors import InputTypeError, ModelError
 from hybrid_rag.fusion.exact import exact_matches, squeezed
-from hybrid_rag.models.cross_encoder import CrossEncoder
+from hybrid_rag.models.cross_encoder import DEFAULT_RERANKER, CrossEncoder
 from hybrid_rag.rankings import Notes, Ranking
 from hybrid_rag.retrievers.bm25 import TermEvidence
 from hybrid_rag.retrievers.dense import VectorEvidence
@@ -56,7 +56,8 @@ class Rerank(Stage[Ranking, Ranking]):
         self._model = model
         self.blend = number(blend, "blend", 0, 1)
         if depth is None:  # a blend seldom lifts a hit from far down
-            depth = 30 if blend == 1 else (5, 10) if model is None and min_score is None else 10
+            default = model is None or getattr(model, "name", model) == DEFAULT_RERANKER
+            depth = 30 if blend == 1 else (5, 10) if default and min_score is None else 10
         self.depth = _checked(depth)
         self.min_score = None if min_score is None else number(min_score, "min_score", -math.inf)
 
@@ -128,7 +129,7 @@ class Rerank(Stage[Ranking, Ranking]):
 
         def note(id: str) -> dict[str, Any]:
             if (verdict := judged.get(id)) is None:
-                return {}
+                return {"past_depth": True}
             passage = {"passage": list(verdict.passage)} if verdict.passage else {}
             return {"model_score": verdict.score, "relevance": self._relevance(verdict), **passage}
 

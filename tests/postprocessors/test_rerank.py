@@ -37,11 +37,13 @@ def test_a_range_of_depths_is_shallow_where_both_legs_worked(query, mode, judged
     hits = index.search(query, mode=mode, rerank=Rerank(Scorer(), depth=(2, 6)))
     assert len(hits) == 8
     assert sum("model_score" in hit.trace["rerank"] for hit in hits) == judged
+    assert all(hit.trace["rerank"]["past_depth"] for hit in hits[judged:])
 
 
 def test_only_the_default_model_has_a_range_of_depths():
     stages = Rerank(), Rerank(min_score=0.1), Rerank("another"), Rerank(blend=1)
     assert [stage.depth for stage in stages] == [(5, 10), 10, 10, 30]
+    assert Rerank("cross-encoder/mmarco-mMiniLMv2-L12-H384-v1").depth == (5, 10)
     with pytest.raises(InputError, match="depth must be at least 5"):
         Rerank(depth=(5, 4))
 

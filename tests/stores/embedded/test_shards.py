@@ -69,6 +69,18 @@ def test_the_quantized_scan_of_a_small_index_finds_the_true_nearest(dimensions, 
         assert [hit.score for hit in hits] == pytest.approx(expected, abs=1e-6)
 
 
+def test_the_quantized_scan_misses_nothing_in_a_tight_cluster():
+    chance = np.random.default_rng(0)
+    points = chance.normal(size=384) + 0.2 * chance.normal(size=(6000, 384))
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    index = HybridIndex(embedder=None)
+    index.add([Document("", id=str(row)) for row in range(6000)], vectors=points)
+    for query in chance.normal(size=(400, 384)):
+        last = index.search("", 50, vector=query, mode="dense")[-1]
+        expected = np.sort(points @ query)[-50] / np.linalg.norm(query)
+        assert last.score == pytest.approx(expected, abs=1e-6)
+
+
 def test_point_ids():
     assert point_ids([1, 2, 3, 4], [2, 0, -1, 1]).tolist() == [1 << 24, (1 << 24) + 1, 4 << 24]
 

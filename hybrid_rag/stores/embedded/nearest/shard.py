@@ -23,8 +23,9 @@ from hybrid_rag.vectors import Embedding
 WINDOW_BITS = 24  # a point's id is its row, then its window
 UNSEEN = -1
 STEP_COST = 16  # a step through the graph costs about as much as scoring this many points by id
-# Five standard deviations of the error in a quantized cosine, times the root of the dimensions.
-QUANTIZED_ERROR = 0.04
+# How far apart the errors of two quantized cosines may be, five standard deviations each, times
+# the root of the dimensions.
+QUANTIZED_ERROR = 0.08
 
 Best = dict[int, tuple[float, int]]  # by row, best first: its best window's score and number
 Read = Callable[[list[int]], Iterable[tuple[int, Embedding]]]
@@ -101,7 +102,7 @@ class Shard:
         if not (selected and self.points):
             return {}
         dilution, among, passes = max(self.rows / selected, 1), None, mask.data
-        limit = 1.25 * depth * max(self.points / self.rows, 1) + 8
+        limit = (2 if self._margin else 1.25) * depth * max(self.points / self.rows, 1) + 8
         while True:
             wide = int(limit * dilution)
             breadth = self._breadth and max(int(self._breadth * dilution), wide)
